@@ -1,0 +1,1 @@
+"""Self-hosted email for AI agents."""

@@ -1,0 +1,33 @@
+"""Find the real programs that tests drive, and the ports and moments they need."""
+
+import os
+import shutil
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "bin"
+
+
+def need(program, install):
+    """Return the program's path, or skip the test and say what to install."""
+    folders = [os.environ["PATH"], "/usr/sbin", TOOLS, *Path("/usr/lib/postgresql").glob("*/bin")]
+    found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
+    return found or pytest.skip(f"{program} is not installed: {install}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def until(probe, what="the expected state", seconds=60):
+    """Return the first true result of `probe`."""
+    deadline = time.monotonic() + seconds
+    while not (result := probe()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.02)
+    return result
