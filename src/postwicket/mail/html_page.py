@@ -1,0 +1,192 @@
+"""Lays out text as lines while `html` walks a document.
+
+A method that opens an element returns the method to call at the element's end.
+"""
+
+import re
+from collections.abc import Callable
+
+from postwicket.mail.html_style import Attributes
+from postwicket.mail.records import Link
+
+Closer = Callable[[], None]
+
+_MAX_INDENT = 12  # Deeper quotes and lists look alike, so that output stays near the input's size.
+_SCHEMES = ("http://", "https://", "mailto:", "tel:", "ftp://")
+_URL_BREAKS = re.compile(r"[\t\r\n]")  # Browsers drop these from a URL (WHATWG URL §4.4).
+_FILLER = " \u200b\u200c\u200d\u034f\ufeff\u00ad\u2060"
+
+
+class Page:
+    def __init__(self) -> None:
+        self.words: list[str] = []  # The unfinished line.
+        self.links: list[Link] = []
+        self._lines: list[tuple[bool, int, str]] = []  # After a blank line?, quote depth, text.
+        self._gap = False
+        self._depth = 0
+        self._verbatim = False
+        self._bullet = ""
+        self._lists: list[int | None] = []  # The next number of each open list.
+        self._rows: list[list[int]] = []  # For each open row, the line at which each cell starts.
+        self._headed: list[bool] = []  # Whether each open table has shown a <th>.
+        self._link: tuple[str, int, int] | None = None  # URL, and its first line and word.
+        self._alt: str | None = None  # Of the last image, which may be all that a link shows.
+
+    def text(self) -> str:
+        self.end_line()
+        out: list[str] = []
+        above = 0
+        for gap, depth, text in self._lines:
+            if gap and out:
+                out.append(">" * min(depth, above, _MAX_INDENT))
+            out.append(f"{'>' * min(depth, _MAX_INDENT)} {text}" if depth else text)
+            above = depth
+        return "\n".join(out)
+
+    def end_line(self) -> None:
+        if not self.words:
+            return
+        text = "".join(self.words)
+        self.words.clear()
+        if self._verbatim:
+            text, self._verbatim = text.replace("\xa0", " ").rstrip(), False
+        elif "  " in text or not text.isprintable():
+            text = " ".join(text.split())
+        else:
+            text = text.strip()
+        if text and (text[0] not in _FILLER or text.strip(_FILLER)):
+            self._lines.append((self._gap, self._depth, self._bullet + text))
+            self._gap, self._bullet = False, ""
+
+    def end_paragraph(self) -> None:
+        self.end_line()
+        self._gap = True
+
+    def line_break(self) -> None:
+        """End the line; an empty one shows as a blank line."""
+        count = len(self._lines)
+        self.end_line()
+        if len(self._lines) == count:
+            self._gap = True
+
+    def write_verbatim(self, text: str) -> None:
+        for index, line in enumerate(text.split("\n")):
+            if index:
+                self.line_break()
+            self.words.append(line)
+            self._verbatim = True
+
+    def rule(self) -> None:
+        self.end_paragraph()
+        self.words.append("---")
+        self.end_line()
+
+    def quote(self) -> Closer:
+        self.end_line()
+        self._depth += 1
+        return self._end_quote
+
+    def _end_quote(self) -> None:
+        self.end_paragraph()
+        self._depth -= 1
+
+    def items(self, first_number: int | None) -> Closer:
+        self.end_line()
+        self._lists.append(first_number)
+        return self._end_list
+
+    def _end_list(self) -> None:
+        self.end_line()
+        self._lists.pop()
+
+    def item(self) -> Closer:
+        self.end_line()
+        indent = "  " * min(len(self._lists) - 1, _MAX_INDENT)
+        if self._lists and (number := self._lists[-1]) is not None:
+            self._bullet, self._lists[-1] = f"{indent}{number}. ", number + 1
+        else:
+            self._bullet = f"{indent}- "
+        return self._end_item
+
+    def _end_item(self) -> None:
+        self.end_line()
+        self._bullet = ""
+
+    def table(self, _: Attributes) -> Closer:
+        if self.words:
+            self.end_line()
+        self._headed.append(False)
+        return self._end_table
+
+    def _end_table(self) -> None:
+        self._headed.pop()
+        self._gap = True
+
+    def row(self, _: Attributes) -> Closer:
+        self._rows.append([])
+        return self._end_row
+
+    def cell(self, _: Attributes) -> Closer:
+        if self._rows:
+            self._rows[-1].append(len(self._lines))
+        return self.end_line
+
+    def heading_cell(self, attributes: Attributes) -> Closer:
+        if self._headed:
+            self._headed[-1] = True
+        return self.cell(attributes)
+
+    def _end_row(self) -> None:
+        """Put the cells on one line, unless one has several lines and so is a column of layout."""
+        starts, lines = self._rows.pop(), self._lines
+        if len(starts) < 2 or len(lines) <= starts[0]:
+            return
+        spans = list(zip(starts, [*starts[1:], len(lines)], strict=True))
+        if any(end - start > 1 for start, end in spans):
+            return
+        cells = [lines[start][2] if end > start else "" for start, end in spans]
+        # Under headings an empty cell keeps the columns in place; elsewhere it is a spacer.
+        if not (self._headed and self._headed[-1]):
+            cells = [cell for cell in cells if cell]
+        separator = " " if all(len(cell) <= 1 for cell in cells[:-1]) else " | "
+        gap, depth, _ = lines[starts[0]]
+        lines[starts[0] :] = [(gap, depth, separator.join(cells).strip())]
+
+    def image(self, attributes: Attributes) -> None:
+        alt = attributes.get("alt") or ""
+        if 0 < len(alt) <= 2 and min(alt) > "\u2000":  # Clients send emoji as images.
+            self.words.append(alt)
+        else:
+            self._alt = alt
+
+    def link(self, attributes: Attributes) -> Closer | None:
+        url = (attributes.get("href") or "").strip()
+        if self._link or not url[:8].lower().startswith(_SCHEMES):
+            return None
+        if not url.isprintable():
+            url = _URL_BREAKS.sub("", url)
+        self._link, self._alt = (url, len(self._lines), len(self.words)), None
+        return self._end_link
+
+    def _end_link(self) -> None:
+        assert self._link
+        (url, line, word), self._link = self._link, None
+        if len(self._lines) > line:
+            label = " ".join([*(text for _, _, text in self._lines[line:]), "".join(self.words)])
+        else:
+            label = "".join(self.words[word:])
+        label = " ".join(label.split())
+        if label or self._alt is not None:
+            self.links.append(Link(url, label or (self._alt or "").strip()))
+        if not label or (label in url and _shows(label, url)):
+            return
+        if self.words or not self._lines:
+            self.words.append(f" ({url})")
+        else:
+            gap, depth, text = self._lines[-1]
+            self._lines[-1] = gap, depth, f"{text} ({url})"
+
+
+def _shows(label: str, url: str) -> bool:
+    """Whether the label is the target itself, as when a client links a typed address."""
+    return url.partition(":")[2].strip("/") == label.rstrip("/") or label == url
