@@ -1,0 +1,133 @@
+"""A text made ready for weighing: its links set aside, its words and sentences located."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from postwicket.mail.codes.words import Word, lexicon, plain
+from postwicket.mail.records import Link
+
+LINK = "\0"  # Stands where a URL stood. Parsed mail holds no NUL of its own.
+MAX_SOURCE = 60_000  # Tracked URLs can be most of a text, so this is well above MAX_PROSE.
+MAX_PROSE = 8_000
+
+# Ends at punctuation that scripts without spaces put straight after a URL.
+URL = re.compile(
+    r"(https?://[^\s<>\"\0«»\u200b-\u201f\u3000-\u30ff\uff00-\uffef]+)",
+)
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
+_OPENERS = {")": "(", "]": "[", "}": "{"}
+# A line that goes on in lower case was only wrapped, and "No. 5" is one sentence.
+_SENTENCE_END = re.compile(
+    r"[.!?؟。।۔\n](?:(?<=[。।۔!?])|(?<=\n)(?![a-zà-ÿа-я])|(?<!\n)(?=\s)(?! \d))"
+)
+_ONLY_MARKS = re.compile(r"[\W_]*")
+
+_SIGNS_OF_ACCESS = frozenset({"otp", "once", "verify", "sign_in", "sign_up", "reset", "caution"})
+
+
+class Body:
+    """The start of a text. Offsets refer to `text`, where each URL is one LINK character."""
+
+    def __init__(self, source: str, links: Sequence[Link] = ()) -> None:
+        self.links = links
+        pieces = URL.split(source[:MAX_SOURCE])
+        self.urls: list[str] = []
+        known = {link.url for link in links}
+        for index in range(1, len(pieces), 2):
+            url = _trim(pieces[index], known)
+            self.urls.append(url)
+            pieces[index] = LINK + pieces[index][len(url) :]
+        text = plain("".join(pieces)[:MAX_PROSE])[:MAX_PROSE]
+        self.text = _ADDRESS.sub("@", text) if "@" in text else text
+        self.words = lexicon("words").find(self.text)
+        self.kinds = {word.kind for word in self.words}
+        self._starts = [word.start for word in self.words]
+
+    def words_in(self, start: int, end: int) -> list[Word]:
+        return self.words[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
+
+    def kinds_in(self, start: int, end: int) -> set[str]:
+        return {word.kind for word in self.words_in(start, end)}
+
+    @cached_property
+    def _breaks(self) -> list[int]:
+        return [0, *(end.end() for end in _SENTENCE_END.finditer(self.text)), len(self.text) + 1]
+
+    def sentence(self, start: int, end: int) -> tuple[int, int]:
+        """The bounds of the sentence that holds this span."""
+        breaks = self._breaks
+        return breaks[bisect_right(breaks, start) - 1], breaks[bisect_left(breaks, end)]
+
+    def sentence_before(self, position: int) -> tuple[int, int]:
+        """The bounds of the last sentence with words in it that ends by `position`."""
+        for index in range(bisect_right(self._breaks, position) - 1, 0, -1):
+            start, end = self._breaks[index - 1], self._breaks[index]
+            if not self.is_blank(start, end) or position - start > 300:
+                return start, end
+        return 0, 0
+
+    def line(self, start: int, end: int) -> tuple[int, int]:
+        """The bounds of the line that holds this span."""
+        stop = self.text.find("\n", end)
+        return self.text.rfind("\n", 0, start) + 1, len(self.text) if stop < 0 else stop
+
+    def is_blank(self, start: int, end: int) -> bool:
+        return _ONLY_MARKS.fullmatch(self.text, start, end) is not None
+
+    def is_quoted(self, position: int) -> bool:
+        return self.text.startswith(">", self.text.rfind("\n", 0, position) + 1)
+
+    def excerpt(self, start: int, end: int) -> str:
+        """This span on one line, without its URLs."""
+        text = self.text[start:end]
+        if LINK in text:
+            text = re.sub(r"[(<\[]?\0[)>\]]?", "", text)
+        return " ".join(text.split())[:300]
+
+
+@dataclass(slots=True)
+class Topic:
+    """What a whole mail is about, as opposed to the words beside one candidate."""
+
+    subject: set[str]  # Kinds of words in the subject.
+    kinds: set[str]  # Kinds of words anywhere.
+    access: int  # How many different signs say that it is about getting into an account.
+    trade: int  # How much it speaks of bookings, offers, parcels and the like.
+    automatic: bool
+    conversation: bool
+
+    @classmethod
+    def of(cls, subject: Body, body: Body, *, automatic: bool, conversation: bool) -> "Topic":
+        kinds = subject.kinds | body.kinds
+        access = len(kinds & _SIGNS_OF_ACCESS)
+        access += {"expiry", "minute"} <= kinds
+        access += {"confirm", "account"} <= subject.kinds
+        trades = {body.text[w.start : w.end].lower() for w in body.words if w.kind == "trade"}
+        trade = min(len(trades), 3) + 2 * ("trade" in subject.kinds)
+        return cls(subject.kinds, kinds, access, trade, automatic, conversation)
+
+
+@dataclass(slots=True, frozen=True)
+class Found:
+    """A code or link that passed, and the words that vouch for it."""
+
+    value: str
+    margin: float  # Points above the least that would pass.
+    sentence: str
+    kinds: set[str]
+
+
+def _trim(url: str, known: set[str]) -> str:
+    """Drop what belongs to the sentence: closing marks, and brackets opened before the URL."""
+    if url[:-1] in known and url not in known:
+        return url[:-1]
+    for _ in range(8):
+        last = url[-1]
+        unmatched = last in _OPENERS and url.count(last) > url.count(_OPENERS[last])
+        if url in known or not (unmatched or last in ".,;:!?'*|،؟।"):
+            break
+        url = url[:-1]
+    return url

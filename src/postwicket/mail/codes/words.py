@@ -1,0 +1,81 @@
+"""Finds the words of `data/codes_*.txt` in a text, for every language in one pass."""
+
+import re
+import unicodedata
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from ahocorasick_rs import AhoCorasick, Implementation
+
+_ASCII_MARKS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_MARKS_TO_SPACES = bytes.maketrans(_ASCII_MARKS, b" " * len(_ASCII_MARKS))
+_OTHER_MARKS = re.compile("[¡«»¿·־،؛؟۔।\u2010-\u2027、。「-】]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_INVISIBLE = re.compile("[\xad\u034f\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0f\ufeff]")
+_FIRST_JOINING_SCRIPT = "\u0590"
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+class Lexicon:
+    """One word list. Matches overlap, so "login code" is both a `sign_in` and a `code`."""
+
+    def __init__(self, source: str) -> None:
+        entries: list[tuple[str, str]] = []
+        for line in plain(source).splitlines():
+            if line and line[0] not in "#[":
+                kind, words = line.split(": ")
+                entries += ((p, kind) for word in words.split(", ") for p in _patterns(word))
+        entries = list(dict.fromkeys(entries))
+        # The text is searched with a space before it, which moves every offset by one.
+        self._entries = [((p[0] == " ") - 1, -(p[-1] == " ") - 1, kind) for p, kind in entries]
+        self._automaton = AhoCorasick(
+            [pattern for pattern, _ in entries], implementation=Implementation.ContiguousNFA
+        )
+
+    def find(self, text: str) -> list[Word]:
+        """The listed words in `text`, in order of position."""
+        found = []
+        for index, start, end in self._automaton.find_matches_as_indexes(_fold(text), True):
+            to_start, to_end, kind = self._entries[index]
+            found.append(Word(start + to_start, end + to_end, kind))
+        found.sort()
+        return found
+
+    def kinds(self, text: str) -> set[str]:
+        """The kinds of the listed words in `text`."""
+        matches = self._automaton.find_matches_as_indexes(_fold(text), True)
+        return {self._entries[index][2] for index, _, _ in matches}
+
+
+@cache
+def lexicon(name: str) -> Lexicon:
+    """The list named "words" or "urls", built on first use."""
+    return Lexicon((files("postwicket.mail") / "data" / f"codes_{name}.txt").read_text("utf-8"))
+
+
+def plain(text: str) -> str:
+    """`text` without invisible characters, and with wide forms and odd spaces made ordinary."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+
+
+def _fold(text: str) -> str:
+    """Lower case, with a space at each end and for each mark. No character changes its place."""
+    if not text.isascii():
+        text = _OTHER_MARKS.sub(" ", text).replace("İ", "i")  # Its lower case is two characters.
+    return f" {text.lower()} ".encode().translate(_MARKS_TO_SPACES).decode()
+
+
+def _patterns(entry: str) -> list[str]:
+    word = entry.strip("*.")
+    joins = word[0] >= _FIRST_JOINING_SCRIPT
+    pattern = ("" if joins or entry[0] == "*" else " ") + word + (" " if entry[-1] == "." else "")
+    # Without its accents a short word is too often another one: "mã" and "ma".
+    if joins or len(word) < 5 or word.isascii():
+        return [pattern]
+    return [pattern, _ACCENTS.sub("", unicodedata.normalize("NFD", pattern))]
