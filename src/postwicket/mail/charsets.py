@@ -1,0 +1,70 @@
+"""Bytes to text by the label that the mail gives. Nothing is detected or guessed."""
+
+import codecs
+import re
+from encodings.aliases import aliases
+
+_SEPARATORS = re.compile(r"^x-|[^a-z0-9]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+# Mailers label text with a charset and then write its vendor's superset.
+_SUPERSETS = {
+    "ascii": "utf_8",
+    "latin_1": "cp1252",
+    "iso8859_9": "cp1254",
+    "iso8859_11": "cp874",
+    "tis_620": "cp874",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "big5": "cp950",
+    "euc_kr": "cp949",
+    "shift_jis": "cp932",
+    "euc_jp": "euc_jis_2004",
+    "iso2022_jp": "iso2022_jp_ext",
+}
+_MAIL_LABELS = {
+    "cp50220": "iso2022_jp",
+    "cp50221": "iso2022_jp",
+    "cp51932": "euc_jp",
+    "eucjp-ms": "euc_jp",
+    "iso-8859-6-i": "iso8859_6",
+    "iso-8859-8-e": "iso8859_8",
+    "iso-8859-8-i": "iso8859_8",
+    "koi8-ru": "koi8_u",
+    "koi8-u": "koi8_u",
+    "latin-9": "iso8859_15",
+    "ucs-2": "utf_16",
+    "unicode": "utf_16",
+    "windows-31j": "cp932",
+    "windows-874": "cp874",
+    "windows-936": "gbk",
+    "windows-949": "cp949",
+    "windows-950": "cp950",
+    **{f"win-{page}": f"cp{page}" for page in range(1250, 1259)},
+}
+# A closed table: Python also has codecs that are no charsets (zlib, unicode_escape, punycode),
+# and it remembers every unknown name that it is asked for.
+_CODECS = {
+    _SEPARATORS.sub("", name): _SUPERSETS.get(codec, codec)
+    for label, codec in (aliases | _MAIL_LABELS).items()
+    if not codec.endswith("_codec") and codec not in ("mbcs", "oem", "rot_13", "tactis")
+    for name in (label, codec)
+}
+
+
+def decode(data: bytes, label: str = "") -> str:
+    """Text with no NUL, BOM or lone surrogate. A missing or unknown label means UTF-8."""
+    codec = (
+        "utf_8" if label == "utf-8" else _CODECS.get(_SEPARATORS.sub("", label.lower()), "utf_8")
+    )
+    if codec == "utf_16" and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        codec = "utf_16_be"  # RFC 2781 §4.3
+    text = data.decode(codec, "replace")
+    if codec == "utf_7":
+        text = _SURROGATE.sub("\ufffd", text)
+    return text.replace("\0", "").removeprefix("\ufeff")
+
+
+def unix_lines(text: str) -> str:
+    """The text with every CRLF or bare CR as LF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -1,0 +1,90 @@
+"""Read a mail once: everything that its bytes alone can tell."""
+
+import hashlib
+import logging
+import traceback
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from postwicket.mail.automatic import is_auto_reply, is_automatic
+from postwicket.mail.codes import find_verification
+from postwicket.mail.html import read_html
+from postwicket.mail.parse import parse
+from postwicket.mail.quotes import new_text
+from postwicket.mail.records import Finding, Parsed, Reading, Screen
+from postwicket.mail.reports import find_report
+from postwicket.mail.screen import screen
+
+_log = logging.getLogger(__name__)
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class _Steps:
+    """Runs each step of one reading, so that a fault in one costs only its own result."""
+
+    def __init__(self) -> None:
+        self.failed: list[str] = []
+
+    def run(self, what: str, step: Callable[_P, _T], *args: _P.args, **kw: _P.kwargs) -> _T | None:
+        try:
+            return step(*args, **kw)
+        except Exception as error:
+            # An exception's text may quote the mail, so only its type and place are logged.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            kind = type(error).__name__
+            _log.error("Reading %s failed: %s at %s:%s", what, kind, place.filename, place.lineno)
+            self.failed.append(what)
+            return None
+
+
+def read(raw: bytes, *, null_sender: bool = False) -> Reading:
+    """Never raises. `null_sender` says that the SMTP envelope had no sender."""
+    steps = _Steps()
+    mail = steps.run("the structure", parse, raw) or Parsed(unreadable=True)
+    page = steps.run("the HTML", read_html, mail.html) if mail.html else None
+    verdict = steps.run("the screen", screen, mail, page)
+    if verdict is None or steps.failed:
+        # What could not be screened is held, or crashing a step would be a way past the screen.
+        reason = Finding("screen_failed", 1.0, "visible", "The message could not be screened.")
+        verdict = Screen(injection=1.0, findings=[reason], complete=False)
+    if mail.unreadable:
+        verdict.complete = False
+
+    text = mail.text or (page.text if page else None)
+    fresh = steps.run("the new text", new_text, mail, page)
+    if "the new text" in steps.failed:
+        fresh = page.text if page else text
+    report = steps.run("the report", find_report, raw, mail, text or "", null_sender)
+    # A bounce quotes the mail that it returns, whose code was meant for somebody else.
+    code = None if report else steps.run("the code", find_verification, mail, page, fresh)
+    auto_reply = not report and bool(steps.run("the kind", is_auto_reply, mail, fresh or ""))
+    automatic = (
+        bool(report) or auto_reply or null_sender or steps.run("the kind", is_automatic, mail)
+    )
+    mail.problems += [f"An internal error left out {what}." for what in steps.failed]
+    return Reading(
+        mail=mail,
+        text=text,
+        new_text=fresh,
+        verification=code,
+        report=report,
+        auto_reply=auto_reply,
+        automatic=automatic is not False,
+        screen=verdict,
+        fingerprint=_fingerprint(mail, raw),
+    )
+
+
+def _fingerprint(mail: Parsed, raw: bytes) -> bytes:
+    if mail.unreadable or mail.problems:
+        # Two mails may differ only in what was not read, and must not pass for one.
+        return hashlib.sha256(raw).digest()[:16]
+    digest = hashlib.sha256()
+    sender = mail.sender.address if mail.sender else mail.header("from")
+    files = (f"{part.sha256}{part.filename or ''}" for part in mail.parts)
+    for value in (mail.message_id, sender, mail.subject, mail.text, mail.html, *files):
+        # SMTP adds a last line end that a saved file may lack. No value holds a NUL.
+        digest.update((value or "").rstrip("\n").encode())
+        digest.update(b"\0")
+    return digest.digest()[:16]
