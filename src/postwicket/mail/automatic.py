@@ -36,6 +36,11 @@ _DENIALS = ("no", "false", "0")
 _SHORT_NOTE = 700  # Characters. An out-of-office is short.
 
 
+def has_auto_reply_subject(mail: Parsed) -> bool:
+    subject = (mail.subject or "")[:300].lower()
+    return bool(_SUBJECT.match(subject) or _SUBJECT_END.search(subject))
+
+
 def is_auto_reply(mail: Parsed, new_text: str) -> bool:
     """Whether this is an out-of-office or another automatic answer."""
     for name in _AUTO_REPLY_HEADERS.intersection(mail.headers):
@@ -44,15 +49,16 @@ def is_auto_reply(mail: Parsed, new_text: str) -> bool:
     for name in _AUTO_REPLY_VALUES.keys() & mail.headers.keys():
         if mail.header(name).lower().startswith(_AUTO_REPLY_VALUES[name]):
             return True
-    subject = (mail.subject or "")[:300].lower()
-    if _SUBJECT.match(subject) or _SUBJECT_END.search(subject):
+    if has_auto_reply_subject(mail):
         return True
     if len(new_text) > _SHORT_NOTE or not _ANY_WORDING.search(new_text.lower().encode()):
         return False
     note = " ".join(new_text.lower().split())
     if _DECLARED.search(note):
         # Sign-up mail says this of itself too, but answers nothing.
-        return bool(mail.in_reply_to or subject.startswith("re:") or _AWAY.search(note))
+        return bool(
+            mail.in_reply_to or (mail.subject or "")[:3].lower() == "re:" or _AWAY.search(note)
+        )
     if not _AWAY.search(note):
         return False
     # People mention their holidays too, so the wording alone must be the whole formula.

@@ -6,6 +6,9 @@ from encodings.aliases import aliases
 
 _SEPARATORS = re.compile(r"^x-|[^a-z0-9]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_STRAY_BYTES = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
+}
 
 # Mailers label text with a charset and then write its vendor's superset.
 _SUPERSETS = {
@@ -63,6 +66,12 @@ def decode(data: bytes, label: str = "") -> str:
     if codec == "utf_7":
         text = _SURROGATE.sub("\ufffd", text)
     return text.replace("\0", "").removeprefix("\ufeff")
+
+
+def decode_header_block(data: bytes) -> str:
+    """Raw header bytes have no label: they are UTF-8 (RFC 6532), or older mail's Windows-1252."""
+    text = data.decode("utf-8", "surrogateescape")
+    return (text if text.isascii() else text.translate(_STRAY_BYTES)).replace("\0", "")
 
 
 def unix_lines(text: str) -> str:

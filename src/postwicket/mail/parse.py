@@ -17,7 +17,7 @@ MAX_FILENAME = 255
 _BODY_TYPES = ("text/plain", "text/html")
 _OTHER_TEXT_TYPES = ("text/enriched", "text/richtext", "text/markdown")
 _META_CHARSET = re.compile(rb"<meta[^<>]{0,200}?charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
-_ADDRESS = re.compile(r'(?:[^\s"<>@\0-\x1f]+|"[^"\0-\x1f]*")(?:@[^\s"<>@\0-\x1f]+)?')
+_ADDRESS = re.compile(r'(?:[^\s"<>@\0-\x1f]+|"[^"\0-\x1f]*")@[^\s"<>@\0-\x1f]+')
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 _Bodies = tuple[list[str], list[str]]  # Plain text and HTML, in reading order.
@@ -85,11 +85,9 @@ def _addresses(values: list[str] | None) -> list[Address]:
         name = fields.decode_words(", ".join(filter(None, [*loose, name])) if name else "")
         name = fields.CONTROLS.sub(" ", name).strip()
         loose = []
-        # Clients show and answer the last of "Name <a@example.com> <b@example.com>".
-        address = addresses[-1].lower()
-        if "@" in address and len(address) <= 320 and _ADDRESS.fullmatch(address):
-            found.append(Address(address, name or None))
-    return found
+        usable = (a for a in addresses if len(a) <= 320 and _ADDRESS.fullmatch(a))
+        found += [Address(address.lower(), name or None) for address in usable]
+    return found[:MAX_ADDRESSES]
 
 
 class _Collector:

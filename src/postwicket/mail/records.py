@@ -92,6 +92,9 @@ class Report:
     status: str | None = None  # Such as "5.1.1".
     diagnostic: str | None = None
     original_message_id: str | None = None
+    original_recipient: str | None = None  # The address we wrote to, if it forwards to `recipient`.
+    delayed: bool = False  # Only a warning: the server is still trying.
+    others: list["Report"] = field(default_factory=list)  # The report's further recipients.
 
 
 @dataclass(slots=True)
@@ -136,6 +139,16 @@ class Reading:
     automatic: bool  # Nothing a person wrote to us: reports, auto-replies, lists, bulk, no-reply.
     screen: Screen
     fingerprint: bytes  # 16 bytes over Message-ID, sender, subject, bodies and attachments.
+
+
+@dataclass(slots=True)
+class DocumentText:
+    """The text of an attachment."""
+
+    text: str
+    pages: int | None = None  # Pages of a PDF or sheets of a workbook.
+    truncated: bool = False
+    hidden: str = ""  # Left out of `text` because a reader would not see it. Screen it too.
 
 
 @dataclass(slots=True)

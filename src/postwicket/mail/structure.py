@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import pybase64
 
-from postwicket.mail.charsets import decode
+from postwicket.mail.charsets import decode_header_block
 from postwicket.mail.fields import parameters
 
 MAX_PARTS = 1_000
@@ -27,7 +27,7 @@ _FIELD_START = re.compile(rb"[!-9;-~]{1,200}+[ \t]*+:")
 _FOLD = re.compile(r"\n(?=[ \t])")
 _FIELD = re.compile(r"^([!-9;-~]++)[ \t]*+:(.*)", re.MULTILINE)
 _DELIMITER_END = re.compile(rb"(--)[^\n]*+|[ \t\r]*+(?:\n|\Z)")
-_MEDIA_TYPE = re.compile(r"\"?([\w.+-]{1,127}) ?/ ?([\w.+-]{1,127})", re.ASCII)
+_MEDIA_TYPE = re.compile(r"\"?([\w.+-]{1,127}) ?/ ?([\w.+*-]{1,127})", re.ASCII)
 _TOKEN = re.compile(r"[\w-]+")
 _BASE64_FOOTER = re.compile(rb"\n(?:--|__)|\n\r?\n[^\n]*? [^\s]")
 _BASE64_RUN = re.compile(rb"[^=]+")
@@ -155,7 +155,7 @@ class Splitter:
                 body = cut + 1
             stop = cut
         self._header_bytes += body - start
-        block = _FOLD.sub("", decode(raw[start:body], "utf-8").replace("\r", ""))
+        block = _FOLD.sub("", decode_header_block(raw[start:body]).replace("\r", ""))
         if self._header_bytes > MAX_HEADER_BYTES:
             block = block.rpartition("\n")[0]  # Half a field could name another address.
         headers: dict[str, list[str]] = {}
