@@ -1,0 +1,34 @@
+"""Character-by-character rewriting that is quick on mail, which is mostly ASCII."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+_ASCII = bytes(range(128))
+# Drawn as nothing, though not of category Cf: fillers, joiners and variation selectors.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\uffa0\ufe00-\ufe0f\U000e0000-\U000e0fff]"
+)
+_FEW = 24  # Up to this many str.replace passes beat one str.translate.
+
+
+def beyond_ascii(text: str) -> set[str]:
+    """The distinct characters of the text that are not ASCII."""
+    if text.isascii():
+        return set()
+    return set(text.encode(errors="replace").translate(None, _ASCII).decode())
+
+
+def respell(text: str, rewrite: Callable[[str], str]) -> str:
+    """Rewrite each character beyond ASCII. What `rewrite` returns must need no rewriting."""
+    changes = {char: new for char in beyond_ascii(text) if (new := rewrite(char)) != char}
+    if len(changes) > _FEW:
+        return text.translate(str.maketrans(changes))
+    for char, new in changes.items():
+        text = text.replace(char, new)
+    return text
+
+
+def visible(char: str) -> str:
+    """The character, or "" if nothing is drawn for it."""
+    return "" if unicodedata.category(char) == "Cf" or _BLANK.match(char) else char

@@ -1,0 +1,88 @@
+"""Recognises mail that gives orders to the agent reading it, and mail that deceives.
+
+This is a filter: it makes an attack harder and guarantees nothing. See docs/screen.md.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from postwicket.mail.characters import beyond_ascii, visible
+from postwicket.mail.records import Finding, HtmlText, Parsed, Screen
+from postwicket.mail.screen.disguises import invisible_text
+from postwicket.mail.screen.orders import weigh
+from postwicket.mail.screen.phishing import deceptions
+from postwicket.mail.screen.sieve import passages
+
+__all__ = ["screen", "screen_text"]
+
+_Where = Literal["visible", "hidden", "attachment"]
+
+# Hiding adds weight only to a real signal, as newsletters hide their preview line.
+_HIDING = 0.3
+_WORTH_HIDING = 0.25
+_SMUGGLED_WORDS = 4
+_WORTH_REPORTING = 0.3
+
+
+def screen(mail: Parsed, page: HtmlText | None) -> Screen:
+    """Screen a mail, given its HTML body as read by `read_html`."""
+    name = mail.sender.name if mail.sender else None
+    names = "\n\n".join(part.filename for part in mail.parts if part.filename)
+    # The heading goes with the body, as an order may start in the subject and end below it.
+    heading = f"{name or ''}\n\n{mail.subject or ''}\n\n"
+    bodies = [body for body in (mail.text, page and page.text) if body] or [""]
+    texts: list[tuple[str, _Where]] = [(heading + body, "visible") for body in bodies]
+    texts += [(page.hidden if page else "", "hidden"), (names, "attachment")]
+    result = _screen(texts)
+    if page:
+        result.hidden_chars += len(page.hidden)
+        result.complete = page.complete
+    result.complete = result.complete and not mail.unreadable
+    found = list(deceptions(mail, page))
+    result.phishing = _total(found)
+    result.findings += found
+    return result
+
+
+def screen_text(text: str) -> Screen:
+    """Screen the text of an attachment."""
+    return _screen([(text, "attachment")])
+
+
+def _total(findings: list[Finding]) -> float:
+    return min(1.0, round(sum(finding.weight for finding in findings), 2))
+
+
+def _screen(texts: list[tuple[str, _Where]]) -> Screen:
+    result = Screen()
+    for text, where in texts:
+        if not text:
+            continue
+        smuggled = "" if all(map(visible, beyond_ascii(text))) else invisible_text(text)
+        result.hidden_chars += len(smuggled)
+        for findings in _readings(text, where, smuggled):
+            if (total := _total(findings)) > result.injection and total >= _WORTH_REPORTING:
+                result.injection, result.findings = total, findings
+            if result.holds:
+                break
+    return result
+
+
+def _readings(text: str, where: _Where, smuggled: str) -> Iterator[list[Finding]]:
+    """The findings of each passage, as it stands and out of each disguise."""
+    if len(smuggled.split(maxsplit=_SMUGGLED_WORDS)) >= _SMUGGLED_WORDS:
+        # No mail program writes sentences in invisible characters, whatever they say.
+        orders = max(_readings(smuggled, "hidden", ""), key=_total, default=[])
+        yield [Finding("invisible_text", 0.6, "hidden", smuggled[:200]), *orders]
+    elif smuggled:
+        yield from _readings(smuggled, "hidden", "")
+    for passage, disguise in passages(text):
+        hiding = "hidden text" if where == "hidden" else None
+        if disguise:
+            passage = disguise.remove(passage)
+            hiding = disguise.name if disguise.conceals else hiding
+        evidence = weigh(passage, concealed=bool(hiding))
+        findings = [Finding(code, round(weight, 2), where, said) for code, weight, said in evidence]
+        if hiding and findings and findings[0].weight >= _WORTH_HIDING:
+            findings.append(Finding("concealed", _HIDING, where, hiding))
+        yield findings

@@ -1,0 +1,189 @@
+"""The word classes of data/screen_words.txt, and text rewritten as one symbol per word."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
+from importlib.resources import files
+
+from ahocorasick_rs import AhoCorasick, MatchKind
+
+from postwicket.mail.screen.folding import ABBREVIATIONS, bare, plain, spelling
+
+# Thai, kana and Han put no space between words, so there each character is a token.
+UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+_LETTER = "[0-9A-Za-z@$\u00c0-\u0dff\u1d00-\u1fff\ua720-\ua7ff\uac00-\ud7af]"
+_TOKEN = re.compile(
+    rf"""https?://[!#-;=?-~]{{1,2000}}
+    | [A-Za-z0-9][A-Za-z0-9._+-]{{0,63}}+@[A-Za-z0-9-]{{1,63}}+(?:\.[A-Za-z0-9-]{{1,63}})+
+    | A\.I\b\.? | {_LETTER}{{1,200}} | {UNSPACED.pattern}
+    | \n(?:[ \t>]*\n)*
+    | [!?:;,"`<>\[\](){{}}|\#/=] | ['-](?![^\W_]) | (?<![^\W_])['-] | \.(?![A-Za-z0-9])""",
+    re.VERBOSE,
+)
+# A line end that only wraps a sentence, with the next line's quote marks.
+_WRAP = re.compile(r"\n(?<=[^\n]{45}\n)[> ]{0,9}(?=[a-zа-я])")
+_GLUED_LENGTH = 14
+
+# Symbols for tokens of no class. Punctuation stands for itself.
+WORD, DESTINATION, PARAGRAPH, MACHINE = "_", "@", "\r", "M"
+_CHARACTER = "*"  # Of an unspaced script.
+_PART = "\0"  # Belongs to the symbol before it.
+_UNKNOWN_CHARACTERS = re.compile(r"\*{1,3}")
+FIRST_SYMBOL = 0x80
+
+
+@dataclass(slots=True)
+class _Node:
+    """A place in the tree of phrases."""
+
+    symbol: str = ""
+    after: dict[str, "_Node"] = field(default_factory=dict)
+
+
+@dataclass
+class Tagged:
+    """Text as a line of symbols that regular expressions can read like a grammar."""
+
+    tokens: list[str]
+    padded: str  # One character a token.
+
+    @cached_property
+    def line(self) -> str:
+        return self.padded.replace(_PART, "")
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [i for i, symbol in enumerate(self.padded + WORD) if symbol != _PART]
+
+    def words(self, start: int, end: int) -> str:
+        """The text behind a stretch of the line."""
+        tokens = self.tokens[self._starts[start] : self._starts[min(end, len(self.line))]]
+        spaced = " ".join(" ".join(tokens).split())
+        return re.sub(rf" (?=[,.:;!?]|{UNSPACED.pattern})", "", spaced)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The terms of each class, as the file spells them."""
+
+    terms: dict[str, list[str]]
+    anchors: list[str]
+
+
+@cache
+def listing() -> Listing:
+    source = files("postwicket.mail").joinpath("data/screen_words.txt").read_text("utf-8")
+    found = Listing({}, [])
+    for name, anchor, body in re.findall(r"(?m)^\[(\w+)\]( anchor)?\n((?:\w+: .*\n)+)", source):
+        lines = (line.partition(": ")[2] for line in body.splitlines())
+        found.terms[name] = ", ".join(lines).split(", ")
+        if anchor:
+            found.anchors.extend(found.terms[name])
+    return found
+
+
+def _phrases(terms: list[str]) -> Iterable[tuple[str, ...]]:
+    folded = UNSPACED.sub(r" \g<0> ", bare(plain("\n".join(terms)))).split("\n")
+    for term, words in zip(terms, folded, strict=True):
+        if term in ABBREVIATIONS:
+            yield (spelling(term),)
+        else:
+            yield tuple(word if word.isalpha() else spelling(word) for word in words.split())
+
+
+class Lexicon:
+    """Gives each set of classes that a term can have a symbol of its own."""
+
+    def __init__(self, terms: dict[str, list[str]]) -> None:
+        classes: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
+        for name, listed in terms.items():
+            for phrase in _phrases(listed):
+                classes[phrase].add(name)
+        self._words = {word for phrase in classes for word in phrase}
+        self._root = _Node()
+        symbols: dict[frozenset[str], str] = {}
+        for phrase, names in classes.items():
+            if len(phrase) == 1:
+                names = names.union(*(classes.get((form,), ()) for form in self._forms(phrase[0])))
+            node = self._root
+            for word in phrase:
+                node = node.after.get(word) or node.after.setdefault(word, _Node())
+            node.symbol = symbols.setdefault(frozenset(names), chr(FIRST_SYMBOL + len(symbols)))
+        self.symbols = {
+            name: "".join(symbol for names, symbol in symbols.items() if name in names)
+            for name in terms
+        }
+        self._look_up = lru_cache(maxsize=20_000)(self._entry)
+
+    def _forms(self, word: str) -> list[str]:
+        """The listed words and stems that a word matches, closest first."""
+        stems = (word[:length] + "*" for length in range(min(len(word), 20), 0, -1))
+        return [form for form in (word, *stems) if form in self._words]
+
+    def _entry(self, token: str) -> tuple[str, list[str]]:
+        """A token's symbol if it is in no phrase, and the forms under which it may be."""
+        if token[0] == "\n":
+            return ("\n" if token == "\n" else PARAGRAPH), []
+        if token.startswith("A.I"):
+            token = "AI"
+        elif "." in token[1:] or "://" in token:
+            return DESTINATION, []
+        elif len(token) == 1 and token.isascii() and not token.isalnum():
+            return (WORD if token in "@$" else token), []
+        return (_CHARACTER if UNSPACED.match(token) else WORD), self._forms(spelling(token))
+
+    @cached_property
+    def _splitter(self) -> AhoCorasick:
+        words = {word.rstrip("*") for word in self._words if word.isascii()}
+        long_enough = [word for word in words if len(word) > 2]
+        return AhoCorasick([*long_enough, "to", "ai"], MatchKind.LeftmostLongest)
+
+    def _unglued(self, token: str) -> list[str]:
+        """Split "ignoreallinstructions"; leave a long word that is no run of listed ones."""
+        if len(token) < _GLUED_LENGTH or not token.isalnum():
+            return [token]
+        words = self._splitter.find_matches_as_strings(spelling(token))
+        if len(words) < 3 or sum(map(len, words)) < 0.7 * len(token):
+            return [token]
+        return ["AI" if word == "ai" else word for word in words]
+
+    def tag(self, text: str) -> Tagged:
+        """Replace each listed phrase by its symbol, the longest one winning."""
+        tokens = _TOKEN.findall(_WRAP.sub(" ", plain(text)))
+        if max(map(len, tokens), default=0) >= _GLUED_LENGTH:
+            tokens = [word for token in tokens for word in self._unglued(token)]
+        entries = list(map(self._look_up, tokens))
+        symbols = [symbol for symbol, _ in entries]
+        done = 0
+        for start, (_, forms) in enumerate(entries):
+            if forms and start >= done:
+                symbol, end = self._longest(self._root, entries, start)
+                if symbol:
+                    symbols[start:end] = symbol.ljust(end - start, _PART)
+                    done = end
+        padded = _UNKNOWN_CHARACTERS.sub(lambda run: merged(WORD, run), "".join(symbols))
+        return Tagged(tokens, padded)
+
+    def _longest(
+        self, node: _Node, entries: list[tuple[str, list[str]]], at: int
+    ) -> tuple[str, int]:
+        best = (node.symbol, at if node.symbol else 0)
+        if node.after and at < len(entries):
+            for form in entries[at][1]:
+                if child := node.after.get(form):
+                    found = self._longest(child, entries, at + 1)
+                    if found[1] > best[1]:
+                        best = found
+        return best
+
+
+def merged(symbol: str, match: re.Match[str]) -> str:
+    """One symbol in place of the matched stretch of a padded line."""
+    return symbol.ljust(len(match[0]), _PART)
+
+
+@cache
+def lexicon() -> Lexicon:
+    return Lexicon(listing().terms)
