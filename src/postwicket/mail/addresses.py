@@ -8,6 +8,7 @@ import idna
 
 from postwicket.errors import Error, invalid
 from postwicket.mail import fields
+from postwicket.mail.charsets import SURROGATE
 from postwicket.mail.records import Address
 
 MAX_TYPED = 64 * 1024  # Characters in one list of addresses.
@@ -17,7 +18,6 @@ _LOCAL_PART = re.compile(rf'{_ATOM}(?:\.{_ATOM})*|"[ !#-;=?A-\[\]-~]+"')
 _LABEL = r"(?!-)[a-z0-9_-]{1,63}+(?<!-)"
 _DOMAIN = re.compile(rf"(?:{_LABEL}\.)+{_LABEL}|localhost")
 _PLAIN_NAME = re.compile(r"[\w'-]+(?: [\w'-]+)*")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def parse_addresses(value: str | Sequence[str]) -> list[Address]:
@@ -30,7 +30,7 @@ def parse_addresses(value: str | Sequence[str]) -> list[Address]:
     for text in [value] if isinstance(value, str) else value:
         if len(text) > MAX_TYPED:
             raise _refusal(text, f"is longer than {MAX_TYPED:,} characters")
-        if fields.CONTROLS.search(text := text.strip()) or _SURROGATE.search(text):
+        if fields.CONTROLS.search(text := text.strip()) or SURROGATE.search(text):
             raise _refusal(text, "holds a line break or a control character")
         for name, addresses in fields.mailboxes(text):
             if len(addresses) > 1:

@@ -5,7 +5,9 @@ import re
 from encodings.aliases import aliases
 
 _SEPARATORS = re.compile(r"^x-|[^a-z0-9]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_META_CHARSET = re.compile(rb"<meta[^<>]{0,200}?charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+SURROGATE = re.compile("[\ud800-\udfff]")
 _STRAY_BYTES = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
 }
@@ -60,12 +62,22 @@ def decode(data: bytes, label: str = "") -> str:
     codec = (
         "utf_8" if label == "utf-8" else _CODECS.get(_SEPARATORS.sub("", label.lower()), "utf_8")
     )
-    if codec == "utf_16" and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if codec == "utf_8" and data.startswith(_UTF16_MARKS):
+        codec = "utf_16"  # A byte order mark is a label too, and these two are never UTF-8.
+    elif codec == "utf_16" and not data.startswith(_UTF16_MARKS):
         codec = "utf_16_be"  # RFC 2781 §4.3
     text = data.decode(codec, "replace")
     if codec == "utf_7":
-        text = _SURROGATE.sub("\ufffd", text)
+        text = SURROGATE.sub("\ufffd", text)
     return text.replace("\0", "").removeprefix("\ufeff")
+
+
+def decode_html(data: bytes, label: str) -> str:
+    """A page with no label from the mail may carry its own."""
+    if not label and (meta := _META_CHARSET.search(data, 0, 2048)):
+        # One that could be read as ASCII is not UTF-16, whatever it says.
+        label = meta[1].decode().lower().replace("utf-16", "").replace("unicode", "")
+    return decode(data, label)
 
 
 def decode_header_block(data: bytes) -> str:

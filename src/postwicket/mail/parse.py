@@ -6,7 +6,7 @@ import re
 from itertools import count, islice
 
 from postwicket.mail import fields
-from postwicket.mail.charsets import decode, unix_lines
+from postwicket.mail.charsets import decode, decode_html, unix_lines
 from postwicket.mail.html import read_html
 from postwicket.mail.records import Address, Parsed, Part
 from postwicket.mail.structure import Entity, PastLimit, Splitter
@@ -16,7 +16,6 @@ MAX_FILENAME = 255
 
 _BODY_TYPES = ("text/plain", "text/html")
 _OTHER_TEXT_TYPES = ("text/enriched", "text/richtext", "text/markdown")
-_META_CHARSET = re.compile(rb"<meta[^<>]{0,200}?charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
 _ADDRESS = re.compile(r'(?:[^\s"<>@\0-\x1f]+|"[^"\0-\x1f]*")@[^\s"<>@\0-\x1f]+')
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
@@ -137,6 +136,7 @@ class _Collector:
                     content_id=content_id,
                     inline=disposition == "inline" or (not disposition and bool(content_id)),
                     available=content is not None,
+                    charset=entity.parameters.get("charset", "")[:40] or None,
                 )
             )
         if not shown or content is None:
@@ -169,10 +169,7 @@ def _filename(entity: Entity) -> str | None:
 def _text(entity: Entity, content: bytes) -> str:
     charset = entity.parameters.get("charset", "")
     if entity.media_type == "text/html":
-        if not charset and (meta := _META_CHARSET.search(content, 0, 2048)):
-            # A page that could declare this in ASCII is not UTF-16, whatever it says.
-            charset = meta[1].decode().lower().replace("utf-16", "").replace("unicode", "")
-        return unix_lines(decode(content, charset))
+        return unix_lines(decode_html(content, charset))
     text = unix_lines(decode(content, charset))
     if entity.parameters.get("format", "").lower() == "flowed":
         return _unflow(text, entity.parameters.get("delsp", "").lower() == "yes")

@@ -30,6 +30,7 @@ class Part:
     content_id: str | None
     inline: bool
     available: bool = True  # False when its transfer encoding is broken.
+    charset: str | None = None
 
 
 @dataclass(slots=True)

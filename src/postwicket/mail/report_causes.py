@@ -14,14 +14,15 @@ from postwicket.mail import wordlists
 Kind = Literal["hard_bounce", "soft_bounce"]
 
 _WORDS = wordlists.load("reports")
-_FULL, _UNKNOWN, _TRANSIENT, _POLICY, _SENDER_FAULT = (
-    re2.compile(_WORDS[key]) for key in ("full", "unknown", "transient", "policy", "sender_fault")
-)
+_FULL, _UNKNOWN, _REFUSED = (re2.compile(_WORDS[k]) for k in ("full", "unknown", "refused"))
+_TRANSIENT, _POLICY = (re2.compile(_WORDS[k]) for k in ("transient", "policy"))
+_SENDER_FAULT = re2.compile(_WORDS["sender_fault"])
 _STATUS = re.compile(r"(?<![\w.])([45]\.[0-7]\.\d{1,3})(?!\w|\.\d)")
 _REPLY_CODE = re.compile(r"(?:^|[\s:;(\[<>'\"#])(4[25][0-4]|5[05][0-6]|5[237]1)(?=[\s:,)\]-]|$)")
 _DEAD_ADDRESS = ("5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10", "5.4.4", "5.4.310")  # RFC 3463
 _NOT_THE_ADDRESS = ("5.2.3", "5.3.", "5.4.6", "5.4.7", "5.4.14", "5.4.3", "5.6.", "5.7.")
-_LINK_OR_ADDRESS = re2.compile(r"https?://\S+|[\w.+=-]+@[\w.-]+")
+# No evidence: a link, an address such as mailboxfull@, and IronPort's heading for any refusal.
+_NOISE = re2.compile(r"https?://\S+|[\w.+=-]+@[\w.-]+|5\.1\.0 - unknown address error")
 
 
 def status_in(text: str) -> str | None:
@@ -36,8 +37,7 @@ def has_code(text: str) -> bool:
 
 def cause(text: str) -> Kind | None:
     """What this explanation says of the address, or None if it does not tell."""
-    # An address such as "mailboxfull@example.com" is no evidence.
-    words = _LINK_OR_ADDRESS.sub("@", " ".join(text.lower().split()))
+    words = _NOISE.sub("@", " ".join(text.lower().split()))
     status = status_in(words) or ""
     reply = _REPLY_CODE.search(words)
     if status.endswith(".2.2") or _FULL.search(words) or _SENDER_FAULT.search(words):
@@ -48,4 +48,6 @@ def cause(text: str) -> Kind | None:
         return "hard_bounce"
     if status.startswith(("4", *_NOT_THE_ADDRESS)):
         return "soft_bounce"
-    return "soft_bounce" if _TRANSIENT.search(words) or _POLICY.search(words) else None
+    if _TRANSIENT.search(words) or _POLICY.search(words):
+        return "soft_bounce"
+    return "hard_bounce" if _REFUSED.search(words) else None

@@ -32,9 +32,12 @@ _RETURNED = re2.compile(
     r"|[ >|]*(?:received: +(?:from|by|\()|return-path:|dkim-signature:))"
 )
 _FIELD = re.compile(r"^[ >|]{0,8}([A-Za-z][\w-]{1,40}) ?:(.*(?:\n[ \t]+(?![\w-]+: )\S.*)*)", re.M)
-_ADDRESS = re.compile(r"(?<![\w+%&])\w[\w.+=%&'-]{0,127}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+){0,9}+")
+_ADDRESS = re.compile(
+    r"(?<![\w+%&])(?!SMTP=)\w[\w.+=%&'-]{0,127}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+){0,9}+"
+)
 _NOT_A_RECIPIENT = re.compile(rf"{_WORDS['not_recipient']}[^\w@]*$")
 _RECIPIENT_CUE = re.compile(rf"(?:^|{_WORDS['recipient_cues']})[^\w@]*$")
+_COPIED_HEADER = re.compile(r"\W*(?:to|cc):")
 _SYSTEM = re.compile(r"(?:mailer-daemon|postmaster|abuse|support|helpdesk)@")
 
 
@@ -107,26 +110,24 @@ def named_recipient(notice: Notice, mail: Parsed) -> str | None:
     ours = {address for address, _ in [*mail.to, *filter(None, [mail.sender])]}
     ours.update(addresses_in(notice.returned.get("from", "")))
     written_to = addresses_in(f"{notice.returned.get('to', '')} {notice.returned.get('cc', '')}")
-    best, best_score = None, 0
+    best, best_rank = None, 0
     for found in _ADDRESS.finditer(notice.words):
-        address = found[0].lower().removeprefix("smtp=")
+        address = found[0].lower()
         before = notice.words[max(0, found.start() - 60) : found.start()].lower()
         line = before.rpartition("\n")[2]
-        if _NOT_A_RECIPIENT.search(before) or (address in ours and address not in written_to):
+        if _NOT_A_RECIPIENT.search(before):
             continue
-        if line.strip(" <").endswith("to:") and "rcpt" not in line and line.count(" ") < 8:
-            score = 2  # A copied To header lists the recipients that did not fail as well.
+        if address in ours or _SYSTEM.match(address):
+            rank = 2 if address in written_to or not line.strip(" <") else 0
+        elif _COPIED_HEADER.match(line):
+            rank = 2  # It lists the recipients that did not fail as well.
         else:
-            score = 3 if _RECIPIENT_CUE.search(line) else 1
-        if address in written_to:
-            score = max(score, 2 + (score == 1))
-        elif _SYSTEM.match(address):
-            score -= 2
-        if score > best_score:
-            best, best_score = address, score
+            rank = 3 if address in written_to or _RECIPIENT_CUE.search(line) else 1
+        if rank > best_rank:
+            best, best_rank = address, rank
     # With several recipients and none named, a guess could suppress the wrong one.
     alone = written_to[0] if len(set(written_to)) == 1 else None
-    return (best if best_score > 1 else alone or best) or first_address(mail.subject or "")
+    return (best if best_rank > 1 else alone or best) or first_address(mail.subject or "")
 
 
 def passage_about(recipient: str | None, words: str, others: list[str]) -> str:

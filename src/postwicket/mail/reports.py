@@ -35,6 +35,8 @@ _COMPLAINT, _FAILURE, _DELAY = (
     re2.compile(_WORDS[k]) for k in ("complaints", "failures", "delays")
 )
 _RECIPIENT_FIELDS = ("original-recipient", "final-recipient", "action", "status", "diagnostic-code")
+_NULL_PATHS = ("<>", "<mailer-daemon")
+_PERSON = re2.compile(_WORDS["person"])
 _SUCCESS = ("deliver", "relayed", "expanded", "success")
 _NO_COMPLAINT = ("auth-failure", "not-spam")  # RFC 6591, RFC 6430
 _SNS_FIELD = re.compile(r'\\?"(\w+)\\?" ?: ?\\?"((?:[^"\\]|\\[^"])*+)')
@@ -49,7 +51,7 @@ def find_report(raw: bytes, mail: Parsed, text: str, null_sender: bool) -> Repor
     sender = mail.header("from")[:300].lower()
     daemon = not mail.sender or bool(_SENDER.search(sender.encode()))
     daemon = daemon or "x-failed-recipients" in mail.headers
-    null_sender = null_sender or mail.header("return-path").lower() in ("<>", "<mailer-daemon>")
+    null_sender = null_sender or mail.header("return-path").lower().startswith(_NULL_PATHS)
     titled = bool(_SUBJECT.search(subject.encode()))
     types = {part.content_type for part in mail.parts}
     if not (declared or daemon or null_sender or titled or FEEDBACK_TYPE in types):
@@ -64,7 +66,9 @@ def find_report(raw: bytes, mail: Parsed, text: str, null_sender: bool) -> Repor
         reports = _complaint(notice, subject)
     elif (blocks := _recipient_blocks(notice.fields)) and not types.isdisjoint(STATUS_TYPES):
         reports = _structured(blocks, notice, mail)
-    elif "message/disposition-notification" in types or has_auto_reply_subject(mail):
+    elif ("message/disposition-notification" in types and not daemon) or has_auto_reply_subject(
+        mail
+    ):
         return None
     elif _reads_as_bounce(notice, mail, daemon or declared, null_sender, titled):
         # A bounce with broken MIME has its fields in the text.
@@ -91,11 +95,11 @@ def _reads_as_bounce(notice: Notice, mail: Parsed, daemon: bool, null: bool, tit
         return signs >= 2 and (named or titled)
     if null:
         return named and titled + failure + (coded or explained) >= 2
-    # Parcels fail to be delivered too, and people write about bounces: from an ordinary address,
-    # it takes a server's code, in a text that opens with the failure.
-    opens = bool(_FAILURE.search(words[:160])) and "?" not in words[:400]
-    copied = "received" in notice.returned or "message-id" in notice.returned
-    return named and opens and ((coded and is_automatic(mail)) or (copied and (coded or explained)))
+    # Parcels fail to be delivered too, and people write about bounces. From an ordinary address
+    # it takes a text that opens with the failure, addresses nobody, and has a server's marks.
+    if not (named and _FAILURE.search(words[:200])) or _PERSON.search(words[:400]):
+        return False
+    return coded or "received" in notice.returned or "following" in words[:200]
 
 
 def _complaint(notice: Notice, subject: str) -> list[Report]:
@@ -136,6 +140,8 @@ def _structured(blocks: list[dict[str, str]], notice: Notice, mail: Parsed) -> l
             continue
         original = first_address(block.get("original-recipient", ""))
         recipient = first_address(block.get("final-recipient", "")) or original
+        if recipient and "." not in recipient.partition("@")[2]:
+            recipient = original or recipient  # The name of a queue inside that server.
         if not recipient and len(blocks) == 1:
             recipient = named_recipient(notice, mail)
         diagnostic = re.sub(r"^[\w-]+ ?; ?", "", block.get("diagnostic-code", ""))
