@@ -7,37 +7,23 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from postwicket.mail import quotes_words as words
 from postwicket.mail.invisible import without_invisible
+from postwicket.mail.quotes_blocks import is_quoted, last_paragraph, quote_end, quoted_mark
 from postwicket.mail.quotes_footers import without_footers
-from postwicket.mail.quotes_marks import (
-    MAX_LINE,
-    QUOTE_PREFIX,
-    Kind,
-    Mark,
-    divider,
-    find_mark,
-    next_text,
-)
-from postwicket.mail.quotes_words import fold
+from postwicket.mail.quotes_intent import history_matters, is_forward, is_reply, points_below
+from postwicket.mail.quotes_marks import Kind, Mark, find_mark, next_text
 from postwicket.mail.records import HtmlText, Parsed
 
 MAX_EXAMINED = 2000  # Lines that might be marks or start quotes. What follows them is kept.
 
-_SUBJECT_PREFIX = re.compile(
-    r"\s*(?:\[[^\]]{0,40}\]\s*){0,3}\[?([^\W\d][\w ]{0,14}?)(?:\[\d+\])? ?[:：]"
-)
-_PLACEHOLDER = re.compile(
-    r"\bhtml\b|\bmime\b|browser|navigat|navegador|plain.text|text version", re.I
-)
-_MARKED = re.compile(r"[:：>@]|--|==|__|##|—|\*\*")
-_DIRECTION_MARKS = re.compile("[\u200e\u200f]")
+_PLACEHOLDER = re.compile(r"\bhtml\b|\bmime\b|browser|navigat|navegador|plain.text|text version")
+_RULE_STARTS = frozenset("-=_#—*`─<[")
 
 
 class _Role(Enum):
     NEW = auto()
-    QUOTE = auto()
-    ATTRIBUTED_QUOTE = auto()
+    CITATION = auto()  # A quote that nothing attributes, which the writer may have put there.
+    HISTORY = auto()
     VERBATIM = auto()  # A forward, or history that may hold answers.
 
 
@@ -50,215 +36,143 @@ class _Run:
 def new_text(mail: Parsed, page: HtmlText | None) -> str | None:
     """What the sender wrote or forwarded in this mail, or None if it has no text."""
     text = mail.text or ""
+    from_html = False
     if page and page.text and _html_is_better(mail, text, page):
-        text = page.text
+        text, from_html = page.text, True
     text = without_invisible(text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    runs = _split(text.split("\n"), mail)
+    # Outside a reply, a closing <blockquote> is a comment or a motto rather than history.
+    cites = from_html and bool(mail.subject) and not is_reply(mail)
+    kept = _kept(_split(text, mail), cites)
     # A mail that is nothing but a quote or a footer is better shown than left empty.
-    return "\n\n".join(_kept(runs, mail)).strip() or text.strip() or None
+    return "\n\n".join(kept).strip() or text.strip() or None
 
 
 def _html_is_better(mail: Parsed, text: str, page: HtmlText) -> bool:
     if len(text) < 400:
         if not any(map(str.isalnum, text)) or text.strip() in ("null", "undefined", "None"):
             return True
-        if _PLACEHOLDER.search(text) and text.strip()[:20] not in page.text:
+        if _PLACEHOLDER.search(text.lower()) and text.strip()[:20] not in page.text:
             return True
-    if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
+    if text[:100].lstrip().lower().startswith(("<!doctype html", "<html")):
         return True
-    # A text part made from the HTML by a program repeats what the HTML hides.
+    # A text part that a program made from the HTML repeats what the HTML hides.
     if len(page.hidden) >= 20:
-        shown, plain = " ".join(page.text.split()), " ".join(text.split())
-        samples = page.hidden[:40], page.hidden[-40:]
-        if any(sample in plain and sample not in shown for sample in samples):
+        plain = " ".join(text.split())
+        samples = [sample for sample in (page.hidden[:40], page.hidden[-40:]) if sample in plain]
+        if any(sample not in " ".join(page.text.split()) for sample in samples):
             return True
-    # Some clients mark the quote in the HTML alone.
-    return _is_reply(mail) and "\n>" in page.text and "\n>" not in text
+    # Some clients mark the quote in the HTML alone. The two parts must be the same mail.
+    if is_reply(mail) and "\n>" in page.text and "\n>" not in text:
+        return text[:200].split()[:3] == page.text[:200].split()[:3]
+    return False
 
 
-def _prefix(mail: Parsed) -> str:
-    match = _SUBJECT_PREFIX.match((mail.subject or "")[:200])
-    return fold(match[1]) if match else ""
-
-
-def _is_reply(mail: Parsed) -> bool:
-    return bool(mail.in_reply_to or mail.references) or _prefix(mail) in words.REPLY_PREFIXES
-
-
-def _split(lines: list[str], mail: Parsed) -> list[_Run]:
-    """Cut the lines into runs of new text and quotes, leaving out unmarked history."""
-    runs: list[_Run] = []
-    start = examined = 0  # `start` is the first line that is in no run yet.
-    bare = [
-        _DIRECTION_MARKS.sub("", line)
-        if not line.isascii() and ("\u200f" in line or "\u200e" in line)
-        else line
-        for line in lines
-    ]
-    fenced = False
-    for index, line in enumerate(bare):
-        if index < start or not (
-            ":" in line
-            or ">" in line
+def _candidates(lines: list[str]) -> list[int]:
+    """The lines that could be a mark or part of a quote, outside fenced code."""
+    found = [
+        index
+        for index, line in enumerate(lines)
+        if line
+        and (
+            ">" in line
+            or ":" in line
             or "@" in line
             or "：" in line
-            or line.lstrip()[:1] in _RULED
-            or line[-1:] == "-"
-        ):
-            continue
-        if line.startswith("```"):
-            fenced = not fenced and any(
-                later.startswith("```") for later in lines[index + 1 : index + 500]
-            )
-        if fenced:
+            or line[-1] == "-"
+            or line.lstrip()[:1] in _RULE_STARTS
+        )
+    ]
+    fences = [index for index in found if lines[index].startswith("```")]
+    pairs = zip(fences[::2], fences[1::2], strict=False)
+    code = {index for first, last in pairs for index in range(first, last + 1)}
+    return [index for index in found if index not in code] if code else found
+
+
+def _split(text: str, mail: Parsed) -> list[_Run]:
+    """Cut the text into runs of new text and quotes."""
+    lines = bare = text.split("\n")
+    if "\u200e" in text or "\u200f" in text:  # Direction marks surround right-to-left dates.
+        bare = text.replace("\u200e", "").replace("\u200f", "").split("\n")
+    runs: list[_Run] = []
+    start = examined = 0  # `start` is the first line that is in no run yet.
+    attributed = False
+    for index in _candidates(bare):
+        if index < start:
             continue
         if (examined := examined + 1) > MAX_EXAMINED:
             break
-        if _is_quoted(line) and not _ends_attribution(bare, index):
-            mark = _quoted_mark(bare, index)
-            below = index
+        if is_quoted(bare, index):
+            mark, below = quoted_mark(bare, index), index
         elif mark := find_mark(bare, index, start):
             below = next_text(bare, mark.end)
         else:
             continue
-        end = _quote_end(bare, below, attributed=mark is not None)
+        end = quote_end(bare, below, mark)
         if mark and mark.kind is Kind.LIKELY_ATTRIBUTION and end == below:
             continue
         first = mark.start if mark else index
-        runs.append(
-            _Run(_Role.NEW, lines[start:first] + ([mark.before] if mark and mark.before else []))
-        )
-        start = first
-        if mark and _is_passed_on(mark, mail, runs, bare, below):
+        above = lines[start:first] + ([mark.before] if mark and mark.before else [])
+        runs.append(_Run(_Role.NEW, above))
+        if mark and (mark.kind is Kind.FORWARD or is_forward(mail, bare[first : first + 2])):
             return [*runs, _Run(_Role.VERBATIM, lines[first:])]
+        attributed = attributed or mark is not None
         if end > below:
-            runs.append(_Run(_Role.ATTRIBUTED_QUOTE if mark else _Role.QUOTE, lines[below:end]))
+            runs.append(_Run(_Role.HISTORY if attributed else _Role.CITATION, lines[below:end]))
             start = end
+        elif mark and mark.kind is Kind.REPLY_ABOVE and len(runs) == 1 and not _written(runs):
+            start, attributed = mark.end, False  # The ticket system's own mail, not an answer.
         elif mark:
-            written = [line for run in runs if run.role is _Role.NEW for line in run.lines]
-            written = [line.strip() for line in without_footers(written, False) if line.strip()]
-            if not written and mark.kind is Kind.REPLY_ABOVE:  # The ticket system's own mail.
-                start = mark.end
-            elif _history_matters(written, mark, mail):
-                return [*runs, _Run(_Role.VERBATIM, lines[first:])]
-            else:
-                return [*runs, _Run(_Role.ATTRIBUTED_QUOTE, [])]
+            return [*runs, _unmarked_history(lines, mark, runs, mail)]
     return [*runs, _Run(_Role.NEW, lines[start:])]
 
 
-_RULED = frozenset("-=_#—*`─<[")
+def _unmarked_history(lines: list[str], mark: Mark, runs: list[_Run], mail: Parsed) -> _Run:
+    """Without quote marks nothing shows where history ends, so all of it goes or stays."""
+    if history_matters(_written(runs), mark, lines[mark.end :], mail):
+        return _Run(_Role.VERBATIM, lines[mark.start :])
+    return _Run(_Role.HISTORY, [])
 
 
-def _is_quoted(line: str) -> bool:
-    # ">From " is how an mbox escapes a line (RFC 4155), and ">5" or ">=" compares.
-    line = line.lstrip(" \t") if line[:1] != ">" else line
-    return line[:1] == ">" and not (line.startswith(">>> ") and line.rstrip().endswith(" >>>"))
+def _written(runs: list[_Run]) -> list[str]:
+    lines = [line for run in runs if run.role is _Role.NEW for line in run.lines]
+    return [line.strip() for line in without_footers(lines, False) if line.strip()]
 
 
-def _ends_attribution(lines: list[str], index: int) -> bool:
-    """Whether the ">" that starts this line closes an address that was wrapped."""
-    above = lines[index - 1] if index else ""
-    return (
-        above.count("<") > above.count(">") and "@" in above and lines[index].rstrip().endswith(":")
-    )
-
-
-def _quoted_mark(lines: list[str], index: int) -> Mark | None:
-    """The mark at the top of a quote, where Apple Mail and others put it."""
-    top = [QUOTE_PREFIX.sub("", line[:MAX_LINE], count=1) for line in lines[index : index + 8]]
-    first = next_text(top, 0)
-    for at in range(first, min(first + 2, len(top))):
-        if not _is_quoted(lines[index + at]):
-            break
-        mark = find_mark(top, at, first) if _MARKED.search(top[at]) else None
-        if mark and mark.start == first:
-            return mark._replace(start=index, end=index, before="")
-        if at == first and not top[at].strip("-_ "):
-            first += 1
-    return None
-
-
-def _quote_end(lines: list[str], start: int, attributed: bool) -> int:
-    """The line after the quote that begins at `start`, or `start` if none does."""
-    if start == len(lines):
-        return start
-    prefix = ">"
-    if not _is_quoted(lines[start]):
-        others = (p for p in ("|", ": ", "&gt;", "＞", "    ", "\t") if lines[start].startswith(p))
-        if not attributed or not (prefix := next(others, "")):
-            return start
-    end = start + 1
-    for index in range(end, len(lines)):
-        line = lines[index]
-        if line.startswith(prefix) or (prefix == ">" and _is_quoted(line)):
-            end = index + 1
-        elif line.strip() and not (index == end and _was_wrapped(lines, index)):
-            # Indentation marks a quote only if it is even, and a blank line parts it from the rest.
-            if prefix.isspace() and (
-                index == end or line[0].isspace() or lines[start][len(prefix)].isspace()
-            ):
-                return start
-            break
-    return end
-
-
-def _was_wrapped(lines: list[str], index: int) -> bool:
-    """Whether an unmarked line inside a quote is the end of the quoted line above it."""
-    above, line = lines[index - 1].rstrip(), lines[index].strip()
-    if index + 1 == len(lines) or not _is_quoted(lines[index + 1]) or len(line) > 40:
-        return False
-    return len(above) + len(line.split()[0]) >= 70 and above[-1] not in ".?!:" and len(above) <= 80
-
-
-def _is_passed_on(mark: Mark, mail: Parsed, runs: list[_Run], lines: list[str], below: int) -> bool:
-    if mark.kind is Kind.FORWARD or _prefix(mail) in words.FORWARD_PREFIXES:
-        return True
-    return False
-
-
-def _history_matters(written: list[str], mark: Mark, mail: Parsed) -> bool:
-    """Whether an earlier mail without quote marks is passed on, or has answers in or below it."""
-    if not written:
-        return True
-    if len(written) == 1 and len(written[0]) < 30 and written[0].endswith(","):  # A bare greeting.
-        return mark.kind is Kind.ATTRIBUTION and bool(
-            re.match(r"(?i)h[aeio]|dear|bonjour", written[0])
-        )
-    if mark.subject and mail.subject and not _is_reply(mail):
-        if fold(mark.subject)[-15:] not in fold(mail.subject):  # Pasted from another thread.
-            return True
-    for index, line in enumerate(written[:8]):
-        folded = fold(line[:MAX_LINE])
-        if folded.strip(" .!,:-") in words.FOR_INFORMATION:
-            return True
-        # If a list or more prose follows, that is what "below" meant.
-        if words.POINTS_BELOW.search(folded) and not any(
-            len(later) > 60 or re.match(r"[-*•>]|\d\d?[.)] ", later)
-            for later in written[index + 1 : index + 2]
-        ):
-            return True
-    return False
-
-
-def _kept(runs: list[_Run], mail: Parsed) -> list[str]:
-    """New text, with the quotes that its answers need in order to make sense."""
-    texts: list[tuple[_Role, str]] = []
+def _tidied(runs: list[_Run]) -> list[_Run]:
+    """The runs without footers or empty text, and with neighbouring history joined."""
+    tidy: list[_Run] = []
     written = False
     for run in runs:
-        lines = without_footers(run.lines, written) if run.role is _Role.NEW else run.lines
-        text = "\n".join(lines).strip("\n").rstrip()
-        if text or run.role is not _Role.NEW:
-            texts.append((run.role, text))
-            written = written or run.role is _Role.NEW
-    quotes = sum(role in (_Role.QUOTE, _Role.ATTRIBUTED_QUOTE) for role, _ in texts)
-    while texts and texts[-1][0] in (_Role.QUOTE, _Role.ATTRIBUTED_QUOTE):
-        role, text = texts[-1]
-        introduced = len(texts) > 1 and texts[-2][1].endswith((":", "："))
-        if role is _Role.QUOTE and (
-            introduced or (mail.html and not mail.text and mail.subject and not _is_reply(mail))
-        ):
-            break
-        texts.pop()
-    return [text for role, text in texts if role is not _Role.ATTRIBUTED_QUOTE or quotes > 1]
+        if run.role is _Role.NEW:
+            if lines := without_footers(run.lines, written):
+                tidy.append(_Run(run.role, lines[next_text(lines, 0) :]))
+                written = True
+        elif tidy and run.role is tidy[-1].role is _Role.HISTORY:
+            tidy[-1].lines += run.lines
+        else:
+            tidy.append(run)
+    return tidy
+
+
+def _kept(runs: list[_Run], cites: bool) -> list[str]:
+    """New text, with the quotes that it needs in order to make sense."""
+    runs = _tidied(runs)
+    quotes = sum(run.role is _Role.HISTORY for run in runs)
+    kept: list[str] = []
+    for index, run in enumerate(runs):
+        lines = run.lines
+        last = index == len(runs) - 1
+        introduced = bool(kept) and kept[-1].endswith((":", "："))
+        if run.role is _Role.CITATION and last and not (introduced or cites):
+            continue
+        if run.role is _Role.HISTORY and not (introduced and (last or index > 1)):
+            if quotes > 1 and not last:
+                lines = last_paragraph(lines)
+            # Answers that are typed inside the quote get its marks too.
+            elif not (last and quotes == 1 and points_below(_written(runs))):
+                continue
+        if text := "\n".join(lines).rstrip():
+            kept.append(text)
+    return kept

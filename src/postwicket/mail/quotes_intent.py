@@ -1,0 +1,80 @@
+"""Tells whether the writer means an earlier mail to be read.
+
+Outlook and others lay out a forward, and a reply with answers inside it, just like plain history.
+"""
+
+import re
+
+from postwicket.mail import quotes_words as words
+from postwicket.mail.quotes_marks import MAX_LINE, Kind, Mark
+from postwicket.mail.quotes_words import fold
+from postwicket.mail.records import Parsed
+
+_PREFIX = re.compile(r"\s*(?:\[[^\]]{0,40}\]\s*){0,3}\[?([^\W\d][^:：\[]{0,14})(?:\[\d+\])?[:：]")
+_LIST_ITEM = re.compile(r"[-*•>]|\w\w?[.)] ")
+_ANSWER_TAG = re.compile(r"\[([^\W\d][\w .]{1,30})\]|^\W{0,3}([^\W\d]{2,20})(?:>|: )")
+
+
+def _prefix(mail: Parsed) -> str:
+    match = _PREFIX.match((mail.subject or "")[:200])
+    return fold(match[1]) if match else ""
+
+
+def is_reply(mail: Parsed) -> bool:
+    return bool(mail.in_reply_to or mail.references) or _prefix(mail) in words.REPLY_PREFIXES
+
+
+def is_forward(mail: Parsed, mark: list[str]) -> bool:
+    """Whether the subject says so. `mark` holds the first lines of the earlier mail's heading."""
+    prefix = _prefix(mail)
+    if prefix == "vs":  # A forward in Danish and Norwegian, but a reply in Finnish.
+        return any(line.lstrip("*> ").startswith("Fra:") for line in mark)
+    return prefix in words.FORWARD_PREFIXES
+
+
+def history_matters(written: list[str], mark: Mark, history: list[str], mail: Parsed) -> bool:
+    """Whether an earlier mail without quote marks is passed on, or has answers in or below it."""
+    if not written or written[-1].endswith((":", "：")):
+        return True
+    greets = len(written) == 1 and words.GREETING.match(fold(written[0][:40]))
+    if greets and written[0].endswith(",") and written[0].count(" ") <= 2:
+        return True
+    # A mail without a Message-ID has lost its headers, so their silence says nothing.
+    starts_thread = mail.message_id and mail.subject and not is_reply(mail)
+    if starts_thread and fold(mark.subject)[-15:] not in fold(mail.subject or ""):
+        return True
+    return points_below(written) or (mark.kind is Kind.HISTORY and _has_answers(history, mail))
+
+
+def points_below(written: list[str]) -> bool:
+    """Whether new text says something like "FYI" or "my answers are in red"."""
+    for index, line in enumerate(written[:8]):
+        folded = fold(line[:MAX_LINE])
+        if re.split(r"[,.!:;]| [-–—]", folded, maxsplit=1)[0].strip() in words.FOR_INFORMATION:
+            return True
+        hints = words.hints(folded)
+        if "passing_on" in hints or {"answers", "manner"} <= hints:
+            return True
+        # If a list or more prose follows, that is what "below" meant.
+        if "below" in hints and ("answers" in hints or "look" in hints):
+            after = written[index + 1 : index + 2]
+            if not any(len(later) > 60 or _LIST_ITEM.match(later) for later in after):
+                return True
+    return False
+
+
+def _has_answers(history: list[str], mail: Parsed) -> bool:
+    """Whether the newest earlier mail has lines tagged with the sender's name or initials."""
+    name = fold(mail.sender.name or "").replace(",", " ").split() if mail.sender else []
+    if not name:
+        return False
+    initials = name[0][0] + name[-1][0]
+    tags = {*name, " ".join(name), initials, initials[::-1]}
+    for index, line in enumerate(history[:300]):
+        line = line[:MAX_LINE]
+        if index > 6 and words.LABELS.get(fold(line.partition(":")[0].strip("* "))) == "from":
+            break
+        if (tag := _ANSWER_TAG.search(line)) and fold(tag[1] or tag[2]) in tags:
+            # "Sam: can you check?" speaks to the sender; brackets and initials are signatures.
+            return not tag[2] or tag[2].isupper() or tag[0].endswith(">")
+    return False
