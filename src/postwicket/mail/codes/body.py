@@ -12,12 +12,14 @@ from postwicket.mail.records import Link
 LINK = "\0"  # Stands where a URL stood. Parsed mail holds no NUL of its own.
 MAX_SOURCE = 60_000  # Tracked URLs can be most of a text, so this is well above MAX_PROSE.
 MAX_PROSE = 8_000
+SHORT_MAIL = 1_500
 
 # Ends at punctuation that scripts without spaces put straight after a URL.
 URL = re.compile(
     r"(https?://[^\s<>\"\0«»\u200b-\u201f\u3000-\u30ff\uff00-\uffef]+)",
 )
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u4e00-\u9fff\uac00-\ud7af]")
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 # A line that goes on in lower case was only wrapped, and "No. 5" is one sentence.
 _SENTENCE_END = re.compile(
@@ -25,6 +27,8 @@ _SENTENCE_END = re.compile(
 )
 _ONLY_MARKS = re.compile(r"[\W_]*")
 
+_PERCENT = re.compile(r"%(?:(?<=\d%)|(?<=\d %)|\d)")
+_TRADES = frozenset({"trade", "handover"})
 _SIGNS_OF_ACCESS = frozenset({"otp", "once", "verify", "sign_in", "sign_up", "reset", "caution"})
 
 
@@ -98,6 +102,7 @@ class Topic:
     trade: int  # How much it speaks of bookings, offers, parcels and the like.
     automatic: bool
     conversation: bool
+    brief: bool  # Short, automatic and free of trade: a mail with one thing to say.
 
     @classmethod
     def of(cls, subject: Body, body: Body, *, automatic: bool, conversation: bool) -> "Topic":
@@ -105,9 +110,13 @@ class Topic:
         access = len(kinds & _SIGNS_OF_ACCESS)
         access += {"expiry", "minute"} <= kinds
         access += {"confirm", "account"} <= subject.kinds
-        trades = {body.text[w.start : w.end].lower() for w in body.words if w.kind == "trade"}
-        trade = min(len(trades), 3) + 2 * ("trade" in subject.kinds)
-        return cls(subject.kinds, kinds, access, trade, automatic, conversation)
+        trades = {body.text[w.start : w.end].lower() for w in body.words if w.kind in _TRADES}
+        trade = min(len(trades), 3) + 2 * bool(_TRADES & subject.kinds)
+        trade += any(
+            "%" in text and bool(_PERCENT.search(text)) for text in (subject.text, body.text)
+        )
+        brief = automatic and not trade and len(body.text) <= SHORT_MAIL
+        return cls(subject.kinds, kinds, access, trade, automatic, conversation, brief)
 
 
 @dataclass(slots=True, frozen=True)
@@ -124,6 +133,8 @@ def _trim(url: str, known: set[str]) -> str:
     """Drop what belongs to the sentence: closing marks, and brackets opened before the URL."""
     if url[:-1] in known and url not in known:
         return url[:-1]
+    if url not in known and (word := _UNSPACED_SCRIPT.search(url)):
+        url = url[: word.start()]
     for _ in range(8):
         last = url[-1]
         unmatched = last in _OPENERS and url.count(last) > url.count(_OPENERS[last])

@@ -7,18 +7,22 @@ from postwicket.mail.codes.shapes import Candidate, candidates, lexical
 from postwicket.mail.codes.words import Word
 
 PASS = 5.0
-SHORT_MAIL = 1200
 FOREIGN = -10.0  # The worth of a label that names another kind of code.
 
 # What a word does to the noun "code" beside it.
 _QUALIFIERS = {
-    **dict.fromkeys(("verify", "once", "sign_in", "sign_up", "reset"), 5.0),
+    **dict.fromkeys(("verify", "sign_in", "sign_up", "reset"), 5.0),
+    "once": 4.5,  # Vouchers and lockers have one-time codes too.
     **dict.fromkeys(("confirm", "secure"), 4.0),
-    **dict.fromkeys(("trade", "technical", "stale"), FOREIGN),
+    **dict.fromkeys(("trade", "handover", "technical", "stale"), FOREIGN),
 }
 _REACH = 24  # Characters between a noun and its qualifier.
 _DIRECTLY_AFTER = re.compile(r"[^\W\d]{0,3}[ .]{0,2}(?:in |with )?")
-_AFTER_A_LINKING_WORD = re.compile(r"[^\W\d]{0,4}(?: [^\W\d]{1,7}){0,2}[\W_]*")
+_AFTER_A_LINKING_WORD = re.compile(r"[^\W\d]{0,4}\.?(?: [^\W\d]{1,7}){0,2}(?<!\.)[^\w,.!]*|\.:? ")
+_NAME = re.compile(r"(?<= )[A-Z][A-Za-z]+ \Z")
+_VOUCHER = re.compile(
+    r"(?:[^\WAEIOU\d]{0,2}[AEIOUY]{1,2}[^\WAEIOU\d]{0,2}){1,4}(?<=[A-Z]{4})-?(?:\d[05]|20\d\d)"
+)
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _POINTS_AT_NEXT = re.compile(r"(?:[:=：\"'“«「【\[*]|\bis|[はは为為是는은])[ \n]*\Z")
 _UNITS = frozenset({"second", "minute", "hour", "day"})
@@ -51,7 +55,7 @@ def _weigh(body: Body, topic: Topic, candidate: Candidate, alone: bool) -> tuple
     """The candidate's points, and the bounds of the words that they rest on."""
     start, end = body.sentence(candidate.start, candidate.end)
     if alone or (body.is_blank(start, candidate.start) and _is_introduced(body, candidate)):
-        start = body.sentence_before(start)[0]
+        start = _lead_in(body, start)
     label = _label(body, candidate, start, end)
     if label == FOREIGN or _is_something_else(body, candidate, start):
         return 0, start, end
@@ -60,31 +64,66 @@ def _weigh(body: Body, topic: Topic, candidate: Candidate, alone: bool) -> tuple
     if candidate.shape == "letters" and not _letters_may_be_a_code(body, candidate, alone, label):
         return 0, start, end
 
-    points = label + min(topic.access, 3) + _shape_points(candidate, alone or pointed_at)
-    if not label:
-        asks = bool(near & {"verify", "confirm", "sign_in", "once"})
-        points += 1.5 * ("enter" in near) + asks
-        if alone or pointed_at or "enter" in near:
-            points += 1.5 * ("code" in topic.subject or "otp" in topic.subject)
-        elif not asks:
-            points -= 2
-    elif "enter" in near:
-        points += 1
-    if alone:
-        points += 2.5 + ("code" in topic.kinds and not label)
-        points += 2 * (topic.automatic and len(body.text) <= SHORT_MAIL and not topic.trade)
-    elif label:
-        points += 1 if pointed_at else -_distance_points(body, candidate, start, end)
+    points = min(topic.access, 3) + _shape_points(candidate, alone or pointed_at)
     points += 0.5 * topic.automatic - 1.5 * topic.conversation
-    if label < 5:
+    if alone:
+        points += 2.5 + 2 * topic.brief
+    elif label and (pointed_at or _opens_its_sentence(body, candidate, start)):
+        points += 1 + topic.brief
+    elif label:
+        points -= _distance_points(body, candidate, start, end)
+    if label:
+        points += label + 2 * ("enter" in near)
+    else:
+        points += _unlabelled_points(topic, candidate, near, alone or pointed_at)
+    if "handover" in topic.subject | near and not near & {"sign_in", "sign_up", "reset", "account"}:
+        points -= 9
+    if label < 5 and not {"enter", "verify"} <= near:
         points -= max(0.0, 2.0 * topic.trade - topic.access) + 2 * ("trade" in near)
     elif topic.trade > topic.access + 1:
-        points -= topic.trade
+        points -= topic.trade - topic.access
     return points, start, end
+
+
+def _lead_in(body: Body, position: int) -> int:
+    """Where the words start that introduce a code on a line of its own."""
+    nearest = body.sentence_before(position)[0]
+    if _nouns(body, nearest, position):
+        return nearest
+    earlier = body.sentence_before(nearest)[0]
+    # "Here is your code. Enter it in the app." A number in between has taken the label already.
+    taken = re.search(r"\d{4}", body.text[earlier:position])
+    return earlier if _nouns(body, earlier, nearest) and not taken else nearest
+
+
+def _unlabelled_points(topic: Topic, candidate: Candidate, near: set[str], apart: bool) -> float:
+    """With no noun beside it, a code needs a sentence that asks for it or a subject that names it."""
+    asks = bool(near & {"verify", "confirm", "sign_in", "once", "reset"})
+    points = 2.0 * ("enter" in near) + 1.5 * asks
+    usual = candidate.shape == "digits" and len(candidate.value) == 6
+    if topic.subject & {"code", "otp"} and (apart or points or usual):
+        points += 2 + bool(topic.subject & {"otp", "verify", "sign_in", "once"})
+    elif apart and topic.kinds & {"code", "otp"}:
+        points += 1
+    elif points and topic.subject & {"verify", "confirm", "sign_in", "reset"}:
+        points += 1.5
+    if not (apart or "enter" in near):
+        points -= 1 if usual else 3
+    return points
 
 
 def _is_introduced(body: Body, candidate: Candidate) -> bool:
     return bool(_POINTS_AT_NEXT.search(body.text, max(0, candidate.start - 6), candidate.start))
+
+
+def _opens_its_sentence(body: Body, candidate: Candidate, start: int) -> bool:
+    """As in "123456 is your code"."""
+    follows = _nouns(body, candidate.end, candidate.end + 45)
+    return (
+        bool(follows)
+        and not _YEAR.fullmatch(candidate.value)
+        and body.is_blank(start, candidate.start)
+    )
 
 
 def _nouns(body: Body, start: int, end: int) -> list[Word]:
@@ -132,14 +171,22 @@ def _is_something_else(body: Body, candidate: Candidate, start: int) -> bool:
         after = body.kinds_in(candidate.end, candidate.end + 2)
         if after & _UNITS:
             return True
-    nouns = _nouns(body, start, candidate.start)
+    if len(candidate.value) < 6 and (
+        name := _NAME.search(text, max(0, candidate.start - 16), candidate.start)
+    ):
+        if not body.words_in(name.start() - 1, candidate.start):
+            return True  # "RFC 6238", "Office 2019", "OR 97035".
     for word in body.words_in(max(0, candidate.start - 32), candidate.start):
-        if word.kind not in ("thing", "stale") or (nouns and word.end <= nouns[-1].end):
+        if word.kind not in ("thing", "stale", "technical"):
+            continue
+        opening = body.sentence(word.start, word.start + 1)[0]
+        nouns = _nouns(body, opening, candidate.start)
+        if nouns and word.end <= nouns[-1].end:
             continue
         # "Code for order 5512 is 9034": the order takes the number right after it and no other.
         gap = _DIRECTLY_AFTER if nouns else _AFTER_A_LINKING_WORD
         if word.start >= start - 5 and gap.fullmatch(text, word.end, candidate.start):
-            asks = body.kinds_in(start, word.start) & {"enter", "verify", "confirm", "sign_in"}
+            asks = body.kinds_in(opening, word.start) & {"enter", "verify", "confirm", "sign_in"}
             if nouns or not asks or _DIRECTLY_AFTER.fullmatch(text, word.end, candidate.start):
                 return True
     return False
@@ -163,8 +210,10 @@ def _is_unpronounceable(letters: str) -> bool:
 def _shape_points(candidate: Candidate, set_apart: bool) -> float:
     if candidate.shape == "letters":
         return 0 if _is_unpronounceable(candidate.value) else -1.5
+    if _VOUCHER.fullmatch(candidate.value):
+        return -3
     if candidate.shape == "mixed":
-        return 0 if set_apart else -0.5
+        return 0.25 if set_apart or candidate.value.isupper() else -0.5
     if _YEAR.fullmatch(candidate.value):
         return -1.5 if set_apart else -5
     return 1 if len(candidate.value) == 6 else 0.25

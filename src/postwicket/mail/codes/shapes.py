@@ -12,6 +12,7 @@ MAX_CANDIDATES = 200
 
 # A digit, or a capital that does not merely start a word. The class in front keeps the scan fast.
 _SEED = re.compile(r"[A-Z\d](?:(?<=\d)|(?<=[a-z].)|(?=[a-z]*[A-Z\d]|[ |\t\n]+[A-Z\d]\b))")
+_HYPHENATED = re.compile(r"\b(?!(?i:code|otp|pin|is)-)(?:[A-Za-z]{2,}-)+\Z", re.ASCII)
 _END = r"(?![A-Za-z\d])"
 _TOKEN = re.compile(
     rf"""
@@ -26,6 +27,7 @@ _SPACED = re.compile(rf"(?:[A-Z\d]{{3}} [A-Z\d]{{3}}|[A-Z\d]{{4}} [A-Z\d]{{4}}){
 _LOWER_CASE = re.compile(
     r"[^\n:]{0,60}(?::[ \n]*|\.?\n\s*)([a-z]{3,12}(?:-[a-z]{3,8}){0,4}) *(?:\n|$)"
 )
+_PREFIXED = re.compile(r"(?:[A-Z]|OTP|PIN|CODE)-\d{4,}")
 _GROUPS = re.compile(r"[A-Za-z\d]+")
 _JOINED_BEFORE = re.compile(r"(?:[#№$€£¥₹₩₽+©〒] ?|[/\\@=&%]|\w[._*•]|\*{3}|\d[,:]|\d\) ?|[À-ɏ])\Z")
 _JOINED_AFTER = re.compile(
@@ -56,6 +58,8 @@ def candidates(body: Body) -> Iterator[Candidate]:
             break
         before = text[max(position, seed.start() - 40) : seed.start()]
         start = seed.start() - len(before) + len(before.rstrip(ascii_letters))
+        if joined := _HYPHENATED.search(text, max(position, start - 20), start):
+            start = joined.start()
         token = _spaced_groups(body, start) or _TOKEN.match(text, start)
         assert token  # The seed itself matches.
         position = token.end()
@@ -89,7 +93,7 @@ def _candidate(text: str, start: int, end: int) -> Candidate | None:
     if not token.isascii():
         token = "".join(str(unicodedata.decimal(char, char)) for char in token)
     groups = _GROUPS.findall(token)
-    if len(groups) == 2 and len(groups[0]) == 1 and groups[0].isalpha() and groups[1].isdigit():
+    if _PREFIXED.fullmatch(token):
         del groups[0]  # "G-123456": the form already shows the prefix.
     value, sizes = "".join(groups), [len(group) for group in groups]
     if value.isdigit():

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Literal
 from urllib.parse import urlsplit
 
-from postwicket.mail.codes.body import URL, Body, Found, Topic
+from postwicket.mail.codes.body import MAX_SOURCE, URL, Body, Found, Topic
 from postwicket.mail.codes.code import find_code
 from postwicket.mail.codes.expiry import find_expiry
-from postwicket.mail.codes.link import find_link
+from postwicket.mail.codes.link import MAX_LINKS, find_link
 from postwicket.mail.codes.words import lexicon, plain
 from postwicket.mail.records import HtmlText, Parsed, Verification
 
@@ -23,6 +23,7 @@ _REPLY = re.compile(r"\s*(?:re|aw|sv|antw|odp|res|ynt|回复|回覆|答复|от�
 _FORWARD = re.compile(r"\s*(?:fwd?|wg|tr|rv|enc|vs|vb|pd|i|doorst|转发|轉寄|転送|전달) ?:", re.I)
 _ROBOT = re.compile(
     r"reply|notif|account|verif|secur|auth|login|support|service|system|mail|info|team|hello|admin"
+    r"|master|contact|kontakt|help|alert|confirm|regist|member|respond|repond|robot|otp|^id$"
 )
 
 
@@ -45,7 +46,11 @@ def find_verification(
         # A reply's subject repeats that of an older mail, and so would its code.
         if not reply and (not code or code.value not in title):
             in_subject = find_code(subject, topic, is_subject=True)
-            if in_subject and (not code or in_subject.margin > code.margin + 2):
+            if in_subject and (
+                not code
+                or in_subject.margin > code.margin + 2
+                or code.value.endswith(in_subject.value)
+            ):
                 code = in_subject
         if code or link:
             expiry = expiry or find_expiry(body)
@@ -80,8 +85,12 @@ def _is_discussion(mail: Parsed) -> bool:
 
 
 def _is_automatic(mail: Parsed) -> bool:
-    mailbox = mail.sender.address.partition("@")[0] if mail.sender else ""
-    return bool(_ROBOT.search(mailbox)) or mail.header("auto-submitted").startswith("auto-gen")
+    """Sent by a program, going by RFC 3834 §5, a role address, or a brand for a name."""
+    if mail.header("auto-submitted").startswith("auto-gen") or not mail.sender:
+        return True
+    mailbox, _, domain = mail.sender.address.partition("@")
+    brand = (mail.sender.name or "").lower().partition(" ")[0]
+    return bool(_ROBOT.search(mailbox)) or (len(brand) > 2 and brand in domain)
 
 
 def _bodies(
@@ -90,20 +99,32 @@ def _bodies(
     """The texts worth a close look, HTML first because it is what a person is shown."""
     if reply:
         if new_text and _is_promising(title, new_text):
-            yield Body(new_text, page.links if page else ())
+            yield Body(
+                new_text,
+                [
+                    link
+                    for link in (page.links if page else ())[:MAX_LINKS]
+                    if link.url in new_text[:MAX_SOURCE]
+                ],
+            )
         return
-    if page and _is_promising(title, page.text):
+    text = mail.text or ""
+    if not _is_promising(title, text):
+        return  # A long text part is no placeholder, so the HTML says the same.
+    if page and (len(text) > LONG_TEXT or _is_promising(title, page.text)):
         yield Body(page.text, page.links)
-    if (mail.text or not page) and _is_promising(title, mail.text or ""):
-        yield Body(mail.text or "")
+    if text or not page:
+        yield Body(text)
 
 
 def _is_promising(title: str, text: str) -> bool:
     """A long mail that holds a code or link says so in its subject or near its top."""
     if len(text) <= LONG_TEXT:
         return True
-    opening = plain(" ".join(URL.sub("", text[:LONG_TEXT]).split())[:OPENING])
-    return len(opening) < OPENING or bool(_CUES & lexicon("words").kinds(f"{title} {opening}"))
+    opening = URL.sub("", text[:LONG_TEXT]).replace("  ", "")[:OPENING]
+    if len(opening) < OPENING:
+        return True
+    return not _CUES.isdisjoint(lexicon("words").kinds(f"{title} {plain(opening)}"))
 
 
 def _purpose(*evidence: set[str]) -> Literal["sign_up", "sign_in", "reset"] | None:

@@ -61,7 +61,10 @@ def lexicon(name: str) -> Lexicon:
 
 def plain(text: str) -> str:
     """`text` without invisible characters, and with wide forms and odd spaces made ordinary."""
-    return text if text.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    if text.isascii():
+        return text
+    # A wide comma parts two numbers, and as a bare "," it would join them.
+    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text).replace("，", ", "))
 
 
 def _fold(text: str) -> str:
