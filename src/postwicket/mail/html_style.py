@@ -124,9 +124,9 @@ def _removes(css: _Declarations) -> bool:
     clips = "hidden" in overflow or "clip" in overflow
     if clips and _at_most(css, 2, "height", "max-height", "width", "max-width"):
         return True
-    if css["position"] in ("absolute", "fixed", "relative"):
-        if _at_most(css, -500, *_OFFSETS) or (_pixels(css["left"]) or 0) > 3000:
-            return True
+    moved = css["position"] in ("absolute", "fixed", "relative")
+    if moved and (_at_most(css, -500, *_OFFSETS) or (_pixels(css["left"]) or 0) > 3000):
+        return True
     return _at_most(css, -500, "text-indent", "margin", "margin-left", "margin-top") or bool(
         _COLLAPSED.search(css["transform"] + css["clip"] + css["clip-path"] + css["filter"])
     )

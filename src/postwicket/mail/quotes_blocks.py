@@ -2,7 +2,7 @@
 
 import re
 
-from postwicket.mail.quotes_marks import MAX_LINE, Kind, Mark, find_mark, next_text
+from postwicket.mail.quotes_marks import MAX_LINE, Kind, Mark, find_mark
 
 _PREFIX = re.compile(r"[> \t]*")
 # Used in place of ">", and trusted only under an attribution. "AB>" has the writer's initials.

@@ -26,7 +26,7 @@ def without_footers(lines: list[str], follows_text: bool) -> list[str]:
             tail = lines[index + 1 :]
             if _is_signature(line, tail):
                 after = next((i for i, p in enumerate(tail) if _POSTSCRIPT.match(p)), len(tail))
-                lines = _trimmed(_trimmed(lines[:index]) + ["", *tail[after:]])
+                lines = _trimmed([*_trimmed(lines[:index]), "", *tail[after:]])
                 break
     for index in range(len(lines) - 2, max(len(lines) - _FOOTER_REACH, 0), -1):
         if lines[index] and not lines[index - 1].strip() and is_footer(lines[index]):

@@ -11,8 +11,6 @@ from postwicket.mail import quotes_words as words
 from postwicket.mail.quotes_words import fold
 
 MAX_LINE = 500
-QUOTE_PREFIX = re.compile(r"[> \t]*")
-RULE = re.compile(r"\s*+[-_=*—–─━~][-_=*—–─━~ ]{2,}+\s*+")
 
 _URL = re.compile(r"[<(\[]?(?:mailto:|https?://|tel:)[^\s<>()]*+[>)\]]?")
 _ADDRESS = re.compile(r"[\w'\"]@[\w-]")
@@ -22,9 +20,7 @@ _TIME = re.compile(r"(?<![\d.])\d\d?(?:[:：h]\d\d|\.\d\d(?![.\d])|[時时시点
 _ENDS_WITH_ADDRESS = re.compile(r"@[\w.-]++ ?[>)\]]*+\W{0,4}$")
 _NAMES = re.compile(r"\"[^\"]*+\"|(?<!\S)[^\s@]*+@\S*+")
 _SMALL_WORD = re.compile(r"(?<![\w'’-])[^\W\d_]{2,}")
-_GLUED = re.compile(
-    r"(?<=\S) *(?=(?:On|Am|Le|El|Em|Op|Den|Il giorno|W dniu|Dne) (?:[^\W\d]{2,12}[.,]{0,2} ){0,2}\d)"
-)
+_GLUED = re.compile(r"(?:On|Am|Le|El|Em|Op|Den|Il giorno|W dniu|Dne) (?:[^\d ]{2,12} ){0,2}\d")
 _RUNS_ON = re.compile(r"> ?(?:[^\W\d]++ ?){1,3}[:：](?= *\S)")
 _DECORATION = " \t-_=*—–─━~#<>[]:：.|"
 
@@ -66,7 +62,7 @@ def next_text(lines: list[str], index: int) -> int:
 
 def divider(line: str) -> Kind | None:
     """What a line such as "----- Original Message -----" announces."""
-    ruled = line.startswith(("--", "==", "__", "—", "##", "**", "<<", "- -", "──", "[", "|"))
+    ruled = line.startswith(("--", "==", "__", "—", "##", "**", "*-", "<<", "- -", "──", "[", "|"))
     if not ruled and (len(line) > 60 or not line.endswith((":", "：", "--"))):
         return None
     title = fold(line.lstrip(_DECORATION).partition("--")[0].strip(_DECORATION))
@@ -78,7 +74,7 @@ def divider(line: str) -> Kind | None:
         return Kind.FORWARD
     if title in words.ORIGINAL and (" " in title or line.startswith("--")):
         return Kind.HISTORY
-    return Kind.REPLY_ABOVE if words.REPLY_ABOVE.search(title) else None
+    return Kind.REPLY_ABOVE if words.REPLY_ABOVE.spans(title) else None
 
 
 def _field(line: str) -> tuple[str, str] | None:
@@ -123,7 +119,8 @@ def _header_block(lines: list[str], start: int) -> Mark | None:
             return Mark(Kind.HISTORY, start, end, subject=known.get("subject", ""))
     # In a language that is not listed, the order of the values tells.
     if len(fields) >= 4 and "from" not in known and re.search(r"\S [<\[]\S+@", first[1]):
-        if _has_date(fields[1][1]) and _TIME.search(fields[1][1]) and "@" not in fields[1][1]:
+        sent = fields[1][1]
+        if _has_date(sent) and _TIME.search(sent) and "@" not in sent:
             return Mark(Kind.HISTORY, start, end, subject=fields[-1][1])
     return None
 
@@ -166,12 +163,21 @@ def _opens(line: str) -> bool:
 
 def _attribution(lines: list[str], index: int, floor: int) -> Mark | None:
     line = lines[index].strip()
-    if (runs_on := _RUNS_ON.search(line, 0, MAX_LINE)) and words.WROTE.search(runs_on[0]):
+    if not line.endswith((":", "：", "-", ">", "=", "*")) and "@" not in line:
+        below = next_text(lines, index + 1)
+        if below == len(lines) or lines[below][0] != ">":
+            return None
+    if (runs_on := _RUNS_ON.search(line, 0, MAX_LINE)) and words.WROTE.spans(runs_on[0]):
         line = line[: runs_on.end()]  # Yahoo starts the earlier mail on the same line.
     before, start = "", index
     glued = _GLUED.search(line, max(len(line) - MAX_LINE, 0))
-    if glued and not _opens(line) and _grade(line[glued.end() :]) is Kind.ATTRIBUTION:
-        before, line = line[: glued.start()], line[glued.end() :]
+    if (
+        glued
+        and glued.start()
+        and not _opens(line)
+        and _grade(line[glued.start() :]) is Kind.ATTRIBUTION
+    ):
+        before, line = line[: glued.start()], line[glued.start() :]
     elif len(line) > MAX_LINE:
         return None
     elif "@" in line or line.endswith((":", "：", "--")):
@@ -194,8 +200,8 @@ def _unwrap(lines: list[str], index: int, floor: int, line: str) -> tuple[int, s
         cut_off = (
             earlier.count("<") > earlier.count(">")
             or joined.startswith(("<", "(", "["))
-            or (joined[0].islower() and bool(words.WROTE.match(joined)) and not dated)
-            or (bool(_ADDRESS.search(earlier)) and bool(words.WROTE.search(fold(earlier))))
+            or (not dated and any(start == 0 for start, _ in words.WROTE.spans(joined)))
+            or (bool(_ADDRESS.search(earlier)) and bool(words.WROTE.spans(fold(earlier))))
         )
         joined = f"{earlier} {joined}"
         if cut_off or (
@@ -220,22 +226,29 @@ def _grade(line: str) -> Kind | None:
         return None
     bare = _NAMES.sub(" ", line)
     folded = fold(bare)
-    verb = words.WROTE.search(folded) or words.WROTE.search(fold(line[-12:]))
+    verbs = words.WROTE.spans(folded)
+    verb = bool(verbs or words.WROTE.spans(fold(line[-12:])))  # It may touch the address.
     dated, timed = _has_date(folded), bool(_TIME.search(folded))
     # Words in lower case are prose, apart from the verb and a few in the date.
-    prose = sum(word.islower() for word in _SMALL_WORD.findall(words.WROTE.sub("", bare)))
+    prose = sum(word.islower() for word in _SMALL_WORD.findall(bare))
+    prose -= max((len(folded[start:end].split()) for start, end in verbs), default=0)
     if prose > 9:
         return None
     signed = bool(_ENDS_WITH_ADDRESS.search(line))
     opens = _opens(line)
     if dated and colon:
-        tail = folded[verb.end() :] if verb else ""
+        tail = folded[verbs[-1][1] :] if verbs else ""
         narrates = bool(re.match(r" (?:to|that|the|this|back|in|me|us|about)\b", tail))
-        if verb and (addressed or timed) and not narrates and (opens or prose <= 5):
+        exact = addressed or timed or _NUMERIC_DATE.search(folded) or " you wrote" in folded
+        if verb and exact and not narrates and (opens or prose <= 5):
             return Kind.ATTRIBUTION
         if timed and signed and (prose <= 2 or (opens and prose <= 5)):
             return Kind.ATTRIBUTION
-    if verb and addressed and ((timed and dated and opens and prose <= 4) or (colon and not prose)):
+    if (
+        verb
+        and addressed
+        and ((timed and dated and opens and prose <= 4) or (colon and prose <= 0))
+    ):
         return Kind.ATTRIBUTION
     if colon and (
         (verb and (prose <= 1 or ((dated or timed) and opens) or (addressed and prose <= 4)))

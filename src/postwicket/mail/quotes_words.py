@@ -2,10 +2,14 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection
 from importlib.resources import files
 
-_DATA = tomllib.loads((files(__package__) / "data" / "quotes.toml").read_text("utf-8"))
+from ahocorasick_rs import AhoCorasick
+
+_FOLDER = files(__package__) / "data"
+_DATA = tomllib.loads((_FOLDER / "quotes.toml").read_text("utf-8"))
+_PREFIXES = tomllib.loads((_FOLDER / "compose_subject_prefixes.toml").read_text("utf-8"))
 
 
 def fold(text: str) -> str:
@@ -17,29 +21,60 @@ def _listed(entries: str) -> frozenset[str]:
     return frozenset(fold(entry) for entry in entries.split("|"))
 
 
-def _either(words: Iterable[str]) -> str:
+def _either(words: Collection[str]) -> str:
     return "|".join(re.escape(word) for word in sorted(words, key=lambda word: (-len(word), word)))
 
 
-def _whole(words: Iterable[str]) -> re.Pattern[str]:
-    """Finds any of the words. Scripts that join their words have no boundary to ask for."""
-    letter = "[a-zà-öø-ɏͰ-ԯ]"
-    spaced = [word for word in words if word[0] < "\u0530"]
-    joined = [word for word in words if word[0] >= "\u0530"]
-    return re.compile(f"(?<!{letter})(?:{_either(spaced)})(?!{letter})|{_either(joined)}")
+def _is_spaced(word: str) -> bool:
+    return word[0] < "\u0530"  # Later scripts join words, or join particles to them.
 
 
-WROTE = _whole(_listed(_DATA["wrote"]))
+def _is_letter(character: str) -> bool:
+    return character.isalpha() and _is_spaced(character)
+
+
+class Phrases:
+    """Finds listed phrases as whole words, in one pass however many there are."""
+
+    def __init__(self, phrases: Collection[str]) -> None:
+        self._automaton = AhoCorasick(list(phrases))
+
+    def spans(self, folded: str) -> list[tuple[int, int]]:
+        found = self._automaton.find_matches_as_indexes(folded, overlapping=True)
+        return [
+            (start, end)
+            for _, start, end in found
+            if not _is_spaced(folded[start])
+            or not (_is_letter(folded[start - 1 : start]) or _is_letter(folded[end : end + 1]))
+        ]
+
+
+WROTE = Phrases(_listed(_DATA["wrote"]))
 OPENERS = _listed(_DATA["opener"])
 FORWARD = _listed(_DATA["forward"])
 ORIGINAL = _listed(_DATA["original"])
-REPLY_ABOVE = _whole(_listed(_DATA["reply_above"]))
-REPLY_PREFIXES = _listed(_DATA["reply_prefix"])
-FORWARD_PREFIXES = _listed(_DATA["forward_prefix"])
-POINTS_BELOW = _whole(_listed(_DATA["points_below"]))
+REPLY_ABOVE = Phrases(_listed(_DATA["reply_above"]))
+NOTICE = re.compile(_either(_listed(_DATA["notice"])))
+GREETING = re.compile(rf"(?:{_either(_listed(_DATA['greeting']))})\b")
+REPLY_PREFIXES = frozenset(_PREFIXES["reply"])
+FORWARD_PREFIXES = frozenset(_PREFIXES["forward"])
 FOR_INFORMATION = _listed(_DATA["for_information"])
 LABELS = {label: kind for kind, labels in _DATA["labels"].items() for label in _listed(labels)}
 ANY_LABEL = re.compile(f"({_either(LABELS)}) ?[:：]")
-FOOTER_VERB = _whole(_listed(_DATA["footer"]["verbs"]))
-FOOTER_PRODUCT = re.compile(_either(_listed(_DATA["footer"]["products"])))
-FOOTER_WORDS = _listed(_DATA["footer"]["others"])
+
+_PRODUCTS = _listed(_DATA["footer"]["products"])
+FOOTER_VERBS = _listed(_DATA["footer"]["verbs"])
+FOOTER_WORDS = FOOTER_VERBS | _listed(_DATA["footer"]["others"])
+FOOTER_PRODUCT = re.compile(f"(?<![a-z])(?:{_either(_PRODUCTS)})")  # Endings vary with grammar.
+UNSPACED_VERB = re.compile(_either([verb for verb in FOOTER_VERBS if not _is_spaced(verb)]))
+UNSPACED_FOOTER_WORD = re.compile(
+    _either([word for word in FOOTER_WORDS | _PRODUCTS if not _is_spaced(word)])
+)
+
+_HINTS = {phrase: kind for kind, phrases in _DATA["hints"].items() for phrase in _listed(phrases)}
+_ANY_HINT = Phrases(_HINTS)
+
+
+def hints(folded: str) -> set[str]:
+    """The names of the lists under [hints] that have a phrase in the text."""
+    return {_HINTS[folded[start:end]] for start, end in _ANY_HINT.spans(folded)}
