@@ -89,7 +89,7 @@ async def test_nobody_listening_is_deferred():
 
 
 async def test_the_same_key_sends_once_to_each_envelope(backend, resend):
-    email = replace(MAIL, cc=[BOB], idempotency_key="m1", raw=b"Subject: Hi\r\n\r\nHello")
+    email = replace(MAIL, cc=[BOB], idempotency_key="m1")
     for recipient in (ANN, ANN, BOB):
         assert await backend.send(replace(email, recipients=[recipient]))
     assert [message["to"] for message in resend.accepted] == [[ANN], [BOB]]

@@ -151,7 +151,8 @@ def _request(email: EmailPayload) -> bytes:
         "reply_to": [show(one) for one in mail.reply_to],
         "html": mail.html,
         "attachments": attachments,
-        "headers": _other_headers(mail),
+        # A Message-ID made up just now would make a repeat look like another request.
+        "headers": _other_headers(mail) if email.raw else None,
     }
     request = {
         "from": show(mail.sender or Address(bare(email.from_addr))),

@@ -99,6 +99,8 @@ class SMTPBackend(Transport):
                 if attempt.completed:
                     pool.keep(client)
                     client = None
+                elif not attempt.invited:
+                    await part(client)
             finally:
                 if client:
                     drop(client)
@@ -116,6 +118,14 @@ def _trusting(cafile: str | PathLike[str] | None) -> ssl.SSLContext | None:
     except OSError as error:
         message = f"The CA file {cafile} cannot be read as PEM certificates ({error.strerror})."
         raise invalid(message, "invalid_backend") from error
+
+
+def _with_crlf(raw: bytes) -> bytes:
+    # A lone CR or LF could end the message early at a lax relay (RFC 5321 §2.3.8).
+    if raw.endswith(b"\r\n") and raw.count(b"\r") == raw.count(b"\n") == raw.count(b"\r\n"):
+        return raw  # Not copied: many large messages may be waiting for a connection.
+    lines = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return (lines.removesuffix(b"\n") + b"\n").replace(b"\n", b"\r\n")
 
 
 def _said(reply: SMTPResponse) -> str:
@@ -140,9 +150,7 @@ class _Attempt:
         self.invited = False  # The relay said 354 and waits for the message.
         self.completed = False  # The connection is fit for another transaction.
         self.new_id: str | None = None
-        # A lone CR or LF could end the message early at a lax relay (RFC 5321 §2.3.8).
-        lines = (email.raw or b"").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        self.message = (lines.removesuffix(b"\n") + b"\n").replace(b"\n", b"\r\n")
+        self.message = _with_crlf(email.raw or b"")
 
     async def begin(self, client: SMTP, *, kept: bool) -> bool:
         """Go as far as 354. False, with the connection dropped, if a kept one proves stale."""
