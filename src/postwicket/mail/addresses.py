@@ -8,6 +8,7 @@ import idna
 
 from postwicket.errors import Error, invalid
 from postwicket.mail import fields
+from postwicket.mail.address_lists import split_addresses
 from postwicket.mail.charsets import SURROGATE
 from postwicket.mail.records import Address
 
@@ -32,19 +33,14 @@ def parse_addresses(value: str | Sequence[str]) -> list[Address]:
             raise _refusal(text, f"is longer than {MAX_TYPED:,} characters")
         if fields.CONTROLS.search(text := text.strip()) or SURROGATE.search(text):
             raise _refusal(text, "holds a line break or a control character")
-        for name, addresses in fields.mailboxes(text):
-            if len(addresses) > 1:
-                raise _refusal(text, "needs a comma between its addresses")
+        for name, addresses, ambiguous in split_addresses(text):
+            if ambiguous:
+                raise _refusal(text, "is unclear. Write Name <address>, with commas between people")
             if addresses:
                 address = checked_address(addresses[0])
-                # "a@example.com Bob <b@example.com>" is two recipients with no comma.
-                if "@" in name and '"' not in text and name.lower() != address:
-                    raise _refusal(text, "needs a comma between its addresses")
                 found.setdefault(address, Address(address, fields.decode_words(name) or None))
             elif name:
                 raise _refusal(name, 'is not an email address (quote a name with a comma: "A, B")')
-        if ":" in text and not found:
-            raise _refusal(text, "is not an email address")
     return list(found.values())
 
 

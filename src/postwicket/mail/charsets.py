@@ -6,7 +6,7 @@ from encodings.aliases import aliases
 
 _SEPARATORS = re.compile(r"^x-|[^a-z0-9]")
 _META_CHARSET = re.compile(rb"<meta[^<>]{0,200}?charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 SURROGATE = re.compile("[\ud800-\udfff]")
 _STRAY_BYTES = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
@@ -62,9 +62,9 @@ def decode(data: bytes, label: str = "") -> str:
     codec = (
         "utf_8" if label == "utf-8" else _CODECS.get(_SEPARATORS.sub("", label.lower()), "utf_8")
     )
-    if codec == "utf_8" and data.startswith(_UTF16_MARKS):
+    if codec == "utf_8" and data.startswith(UTF16_MARKS):
         codec = "utf_16"  # A byte order mark is a label too, and these two are never UTF-8.
-    elif codec == "utf_16" and not data.startswith(_UTF16_MARKS):
+    elif codec == "utf_16" and not data.startswith(UTF16_MARKS):
         codec = "utf_16_be"  # RFC 2781 §4.3
     text = data.decode(codec, "replace")
     if codec == "utf_7":

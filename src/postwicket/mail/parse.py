@@ -3,15 +3,17 @@
 import hashlib
 import html as markup
 import re
-from itertools import count, islice
+from itertools import count
 
 from postwicket.mail import fields
+from postwicket.mail.address_lists import split_addresses
 from postwicket.mail.charsets import decode, decode_html, unix_lines
 from postwicket.mail.html import read_html
 from postwicket.mail.records import Address, Parsed, Part
 from postwicket.mail.structure import Entity, PastLimit, Splitter
 
-MAX_ADDRESSES = 1_000  # Listed from one header; `headers` keeps the rest.
+# Characters of each field that are split into addresses. `headers` keeps all of it.
+MAX_ADDRESS_FIELD = {"from": 4096, "reply-to": 4096, "to": 16_384, "cc": 16_384, "bcc": 16_384}
 MAX_FILENAME = 255
 
 _BODY_TYPES = ("text/plain", "text/html")
@@ -55,12 +57,16 @@ def _read_headers(mail: Parsed, headers: dict[str, list[str]]) -> None:
         name: [fields.decode_words(value) if "=?" in value else value for value in values]
         for name, values in headers.items()
     }
-    senders = _addresses(headers.get("from", [])[:1])
-    mail.sender = senders[0] if senders else None
-    mail.to = _addresses(headers.get("to"))
-    mail.cc = _addresses(headers.get("cc"))
-    mail.bcc = _addresses(headers.get("bcc"))
-    mail.reply_to = _addresses(headers.get("reply-to"))
+    lists = {}
+    for name in MAX_ADDRESS_FIELD.keys() & headers.keys():
+        value = headers[name][0] if name == "from" else ",".join(headers[name])
+        if len(value) > MAX_ADDRESS_FIELD[name]:
+            value = value[: MAX_ADDRESS_FIELD[name]].rpartition(",")[0]
+            mail.problems.append(f"The {name.title()} header is too long to list all of it.")
+        lists[name] = _addresses(value)
+    mail.sender = next(iter(lists.get("from", [])), None)
+    mail.to, mail.cc, mail.bcc = lists.get("to", []), lists.get("cc", []), lists.get("bcc", [])
+    mail.reply_to = lists.get("reply-to", [])
     if "subject" in headers:
         mail.subject = fields.CONTROLS.sub(" ", mail.header("subject")).strip()
     mail.date = fields.date(mail.header("date"))
@@ -72,12 +78,10 @@ def _read_headers(mail: Parsed, headers: dict[str, list[str]]) -> None:
         mail.references = fields.message_ids(" ".join(mail.headers["references"]))
 
 
-def _addresses(values: list[str] | None) -> list[Address]:
+def _addresses(value: str) -> list[Address]:
     found: list[Address] = []
-    if not values:
-        return found
     loose: list[str] = []  # "Doe, Jane <j@example.com>" without its quotes is still one name.
-    for name, addresses in islice(fields.mailboxes(",".join(values)), MAX_ADDRESSES):
+    for name, addresses, _ in split_addresses(value):
         if not addresses:
             loose.append(name)
             continue
@@ -86,7 +90,7 @@ def _addresses(values: list[str] | None) -> list[Address]:
         loose = []
         usable = (a for a in addresses if len(a) <= 320 and _ADDRESS.fullmatch(a))
         found += [Address(address.lower(), name or None) for address in usable]
-    return found[:MAX_ADDRESSES]
+    return found
 
 
 class _Collector:

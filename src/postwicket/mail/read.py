@@ -11,9 +11,9 @@ from postwicket.mail.codes import find_verification
 from postwicket.mail.html import read_html
 from postwicket.mail.parse import parse
 from postwicket.mail.quotes import new_text
-from postwicket.mail.records import Finding, Parsed, Reading, Screen
+from postwicket.mail.records import Finding, Parsed, Reading, Report, Screen
 from postwicket.mail.reports import find_report
-from postwicket.mail.screen import screen
+from postwicket.mail.screen import screen, screen_text
 
 _log = logging.getLogger(__name__)
 _P = ParamSpec("_P")
@@ -44,18 +44,21 @@ def read(raw: bytes, *, null_sender: bool = False) -> Reading:
     mail = steps.run("the structure", parse, raw) or Parsed(unreadable=True)
     page = steps.run("the HTML", read_html, mail.html) if mail.html else None
     verdict = steps.run("the screen", screen, mail, page)
-    if verdict is None or steps.failed:
+    unscreened = bool(steps.failed)
+    text = mail.text or (page.text if page else None)
+    report = steps.run("the report", find_report, raw, mail, text or "", null_sender)
+    if report and verdict:
+        verdict = steps.run("the screen", _screen_diagnostics, verdict, report)
+    if verdict is None or unscreened:
         # What could not be screened is held, or crashing a step would be a way past the screen.
         reason = Finding("screen_failed", 1.0, "visible", "The message could not be screened.")
         verdict = Screen(injection=1.0, findings=[reason], complete=False)
     if mail.unreadable:
         verdict.complete = False
 
-    text = mail.text or (page.text if page else None)
     fresh = steps.run("the new text", new_text, mail, page)
     if "the new text" in steps.failed:
         fresh = page.text if page else text
-    report = steps.run("the report", find_report, raw, mail, text or "", null_sender)
     # A bounce quotes the mail that it returns, whose code was meant for somebody else.
     code = None if report else steps.run("the code", find_verification, mail, page, fresh)
     auto_reply = not report and bool(steps.run("the kind", is_auto_reply, mail, fresh or ""))
@@ -74,6 +77,15 @@ def read(raw: bytes, *, null_sender: bool = False) -> Reading:
         screen=verdict,
         fingerprint=_fingerprint(mail, raw),
     )
+
+
+def _screen_diagnostics(verdict: Screen, report: Report) -> Screen:
+    """A diagnostic is a stranger's text too, and may come from a part that is not a body."""
+    said = screen_text("\n".join(each.diagnostic or "" for each in (report, *report.others)))
+    if said.injection > verdict.injection:
+        verdict.injection = said.injection
+        verdict.findings += said.findings
+    return verdict
 
 
 def _fingerprint(mail: Parsed, raw: bytes) -> bytes:

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import re2
 
@@ -15,7 +16,7 @@ from postwicket.mail.structure import Entity, Splitter
 MAX_READ = 32 * 1024  # Of each piece. A server's explanation comes first and is far shorter.
 MAX_RECIPIENTS = 100
 
-STATUS_TYPES = ("message/delivery-status", "message/global-delivery-status")
+_STATUS_TYPES = ("message/delivery-status", "message/global-delivery-status")
 FEEDBACK_TYPE = "message/feedback-report"
 _RETURNED_TYPES = (
     "message/rfc822",
@@ -60,7 +61,7 @@ def take_apart(raw: bytes, mail: Parsed, text: str) -> Notice:
     # A marker that opens the text heads the explanation, not a copy.
     copy = _RETURNED.search(text, len(text) - len(text.lstrip()) + 20)
     words, inline = (text[: copy.start()], text[copy.start() :]) if copy else (text, "")
-    machine = [leaf for leaf in leaves if leaf.media_type in (*STATUS_TYPES, FEEDBACK_TYPE)]
+    machine = [leaf for leaf in leaves if leaf.media_type in (*_STATUS_TYPES, FEEDBACK_TYPE)]
     attached = [leaf for leaf in leaves if leaf.media_type in _RETURNED_TYPES]
     returned = _text(attached[0]).lstrip().partition("\n\n")[0] if attached else inline
     return Notice(
@@ -111,7 +112,7 @@ def named_recipient(notice: Notice, mail: Parsed) -> str | None:
     ours.update(addresses_in(notice.returned.get("from", "")))
     written_to = addresses_in(f"{notice.returned.get('to', '')} {notice.returned.get('cc', '')}")
     best, best_rank = None, 0
-    for found in _ADDRESS.finditer(notice.words):
+    for found in islice(_ADDRESS.finditer(notice.words), 3 * MAX_RECIPIENTS):
         address = found[0].lower()
         before = notice.words[max(0, found.start() - 60) : found.start()].lower()
         line = before.rpartition("\n")[2]

@@ -9,14 +9,13 @@ import re
 import re2
 
 from postwicket.mail import wordlists
-from postwicket.mail.automatic import has_auto_reply_subject, is_automatic
+from postwicket.mail.automatic import has_auto_reply_subject
 from postwicket.mail.compose import bare_subject
 from postwicket.mail.records import Parsed, Report
 from postwicket.mail.report_causes import cause, has_code, status_in
 from postwicket.mail.report_notice import (
     FEEDBACK_TYPE,
     MAX_RECIPIENTS,
-    STATUS_TYPES,
     Notice,
     addresses_in,
     fields_in,
@@ -57,14 +56,15 @@ def find_report(raw: bytes, mail: Parsed, text: str, null_sender: bool) -> Repor
     if not (declared or daemon or null_sender or titled or FEEDBACK_TYPE in types):
         from_amazon = "@sns.amazonaws.com" in sender
         return _amazon_notification(text) if from_amazon else None
-    passed_on = bare_subject(subject) != subject
-    if passed_on and not (declared or null_sender or "daemon" in sender or is_automatic(mail)):
+    by_server = declared or null_sender or "daemon" in sender or "auto-submitted" in mail.headers
+    if bare_subject(subject) != subject and not (by_server or FEEDBACK_TYPE in types):
         return None
 
     notice = take_apart(raw, mail, text)
+    blocks = _recipient_blocks(notice.fields)
     if FEEDBACK_TYPE in types or "x-hmxmroriginalrecipient" in notice.returned:
         reports = _complaint(notice, subject)
-    elif (blocks := _recipient_blocks(notice.fields)) and not types.isdisjoint(STATUS_TYPES):
+    elif blocks and (by_server or daemon):
         reports = _structured(blocks, notice, mail)
     elif ("message/disposition-notification" in types and not daemon) or has_auto_reply_subject(
         mail
@@ -72,7 +72,7 @@ def find_report(raw: bytes, mail: Parsed, text: str, null_sender: bool) -> Repor
         return None
     elif _reads_as_bounce(notice, mail, daemon or declared, null_sender, titled):
         # A bounce with broken MIME has its fields in the text.
-        blocks = _recipient_blocks(notice.words)
+        blocks = blocks or _recipient_blocks(notice.words)
         reports = _structured(blocks, notice, mail) if blocks else _free_form(notice, mail)
     else:
         return None
@@ -90,9 +90,11 @@ def _reads_as_bounce(notice: Notice, mail: Parsed, daemon: bool, null: bool, tit
     failure, coded = bool(_FAILURE.search(words)), has_code(words)
     named = "x-failed-recipients" in mail.headers or bool(named_recipient(notice, mail))
     explained = cause(words) is not None
+    if daemon and titled:
+        return named or failure or coded or explained
     if daemon:
-        signs = titled + failure + (coded or explained) + (named and (titled or failure or coded))
-        return signs >= 2 and (named or titled)
+        # Some senders of ordinary mail use postmaster@, and a number is not always a reply code.
+        return named and (failure or (explained and (coded or null)))
     if null:
         return named and titled + failure + (coded or explained) >= 2
     # Parcels fail to be delivered too, and people write about bounces. From an ordinary address

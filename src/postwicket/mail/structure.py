@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import pybase64
 
-from postwicket.mail.charsets import decode_header_block
+from postwicket.mail.charsets import UTF16_MARKS, decode, decode_header_block
 from postwicket.mail.fields import parameters
 
 MAX_PARTS = 1_000
@@ -81,7 +81,7 @@ class Entity:
 
 def _from_base64(body: bytes) -> bytes:
     try:
-        return pybase64.b64decode(body.replace(b"\r\n", b""), validate=True)
+        return pybase64.b64decode(body, validate=True, ignorechars=b" \t\r\n")
     except ValueError:
         pass
     # Mailers leave out the padding or pad every line, and lists append a footer in plain text.
@@ -102,6 +102,8 @@ class Splitter:
     """Splits one message, counting what it has met against the limits."""
 
     def __init__(self, raw: bytes) -> None:
+        if raw.startswith(UTF16_MARKS):  # As Windows PowerShell and Notepad save a file.
+            raw = decode(raw).encode()
         if raw.find(b"\n", 0, 1000) < 0 and _BARE_CR_MAIL.match(raw):
             raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         self._raw = raw
