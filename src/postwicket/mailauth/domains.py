@@ -7,7 +7,7 @@ from publicsuffixlist import PublicSuffixList
 
 from postwicket.errors import Error
 from postwicket.mail.addresses import checked_address
-from postwicket.mail.fields import mailboxes
+from postwicket.mail. import mailboxes
 from postwicket.mail.structure import PastLimit, Splitter
 
 
