@@ -6,7 +6,7 @@ from collections.abc import Callable
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from postwicket.mail.html_limits import within_limits
-from postwicket.mail.html_page import Page
+from postwicket.mail.html_page import OUTLOOK_RULE, Page
 from postwicket.mail.html_style import (
     STYLING_ATTRIBUTES,
     Attributes,
@@ -24,6 +24,7 @@ _QUOTE_CONTAINER = re.compile(
     r"yahoo_quoted|protonmail_quote|zmail_extra|tutanota_quote|front-blockquote|quoted-?text"
     r"|AOLMsgPart|mail-quote-collapse|hs_reply\b|msg-quote|reply-quote|email[-_]quote"
 )
+_OUTLOOK_BORDER = re.compile(r"border-top: ?solid #(?:E1E1E1|B5C4DF) 1\.0pt")
 _NO_MARGIN = re.compile(r"margin(?:-bottom)?: ?0(?:px|in|cm)?(?:;|$)")
 _NO_BORDER = re.compile(r"border: ?(?:none|0)")
 
@@ -141,8 +142,12 @@ def _block(page: Page, _: Attributes) -> Closer:
 
 
 def _division(page: Page, attributes: Attributes) -> Closer:
-    if attributes and _QUOTE_CONTAINER.search(f"{attributes.get('class')} {attributes.get('id')}"):
-        return page.quote()
+    if attributes:
+        names = f"{attributes.get('class')} {attributes.get('id')}"
+        if _QUOTE_CONTAINER.search(names) or attributes.get("name") == "quote":
+            return page.quote()
+        if "divRplyFwdMsg" in names or _OUTLOOK_BORDER.search(attributes.get("style") or ""):
+            page.rule(OUTLOOK_RULE)
     return _block(page, attributes)
 
 

@@ -11,6 +11,8 @@ from postwicket.mail.records import Link
 
 Closer = Callable[[], None]
 
+OUTLOOK_RULE = "_" * 32  # What Outlook itself puts above an earlier mail in a text part.
+
 _MAX_INDENT = 12  # Deeper quotes and lists look alike, so that output stays near the input's size.
 _SCHEMES = ("http://", "https://", "mailto:", "tel:", "ftp://")
 _URL_BREAKS = re.compile(r"[\t\r\n]")  # Browsers drop these from a URL (WHATWG URL §4.4).
@@ -50,6 +52,8 @@ class Page:
         self.words.clear()
         if self._verbatim:
             text, self._verbatim = text.replace("\xa0", " ").rstrip(), False
+        elif text in ("-- ", "--\xa0"):  # The space makes it a signature's delimiter.
+            text = "-- "
         elif "  " in text or not text.isprintable():
             text = " ".join(text.split())
         else:
@@ -76,9 +80,9 @@ class Page:
             self.words.append(line)
             self._verbatim = True
 
-    def rule(self) -> None:
+    def rule(self, rule: str = "---") -> None:
         self.end_paragraph()
-        self.words.append("---")
+        self.words.append(rule)
         self.end_line()
 
     def quote(self) -> Closer:

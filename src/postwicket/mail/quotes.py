@@ -10,7 +10,13 @@ from enum import Enum, auto
 from postwicket.mail.invisible import without_invisible
 from postwicket.mail.quotes_blocks import is_quoted, last_paragraph, quote_end, quoted_mark
 from postwicket.mail.quotes_footers import without_footers
-from postwicket.mail.quotes_intent import history_matters, is_forward, is_reply, points_below
+from postwicket.mail.quotes_intent import (
+    history_matters,
+    introduces,
+    is_forward,
+    is_reply,
+    points_below,
+)
 from postwicket.mail.quotes_marks import Kind, Mark, find_mark, next_text
 from postwicket.mail.records import HtmlText, Parsed
 
@@ -164,8 +170,11 @@ def _kept(runs: list[_Run], cites: bool) -> list[str]:
     for index, run in enumerate(runs):
         lines = run.lines
         last = index == len(runs) - 1
-        introduced = bool(kept) and kept[-1].endswith((":", "："))
-        if run.role is _Role.CITATION and last and not (introduced or cites):
+        introduced = bool(kept) and introduces(kept[-1])
+        shown = (
+            introduced or cites or (bool(lines) and lines[0].startswith(">>> "))
+        )  # Python's prompt.
+        if run.role is _Role.CITATION and last and not shown:
             continue
         if run.role is _Role.HISTORY and not (introduced and (last or index > 1)):
             if quotes > 1 and not last:

@@ -11,6 +11,7 @@ _RULE = re.compile(r"[-_=*—–─━~][-_=*—–─━~ ]{2,}+|--|—|ᐧ")  
 _LINK = re.compile(r"[<(\[]?https?://\S*")
 _POSTSCRIPT = re.compile(r"\s*(?:P\.? ?P?\.? ?[SD]\b|p\.?s\b|追伸|추신|З\.?Ы)")
 _LIST_ITEM = re.compile(r"(?:[-*•+]|\d\d?[.)]) ")
+_CONTACT = re.compile(r"\w@\w|://|www\.|[+(]\d[\d ().-]{7}|\d{3}[ .-]\d{3,4}[ .-]?\d{3}")
 _VOWEL_MARKS = re.compile("[\u064b-\u0652\u200e\u200f]")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\ud7af]")
 _NAMED_DEVICE = re.compile(r"Sent (?:from my|with|via|using)(?: [A-Z0-9][\w&®™.-]*+){1,4}")
@@ -24,7 +25,7 @@ def without_footers(lines: list[str], follows_text: bool) -> list[str]:
     for index, line in enumerate(lines[first:], first):
         if line[:1] in "-_—" and line and (follows_text or any(lines[:index])):
             tail = lines[index + 1 :]
-            if _is_signature(line, tail):
+            if _is_signature(lines[index - 1] if index else "", line, tail):
                 after = next((i for i, p in enumerate(tail) if _POSTSCRIPT.match(p)), len(tail))
                 lines = _trimmed([*_trimmed(lines[:index]), "", *tail[after:]])
                 break
@@ -50,7 +51,13 @@ def _trimmed(lines: list[str]) -> list[str]:
                     break
                 end -= 1
         end -= 1
-    return lines[:end]
+    lines = lines[:end]
+    # Samsung's text part has no line breaks at all.
+    if lines and (at := lines[-1].rfind("Sent from my ")) > 0:
+        text, footer = lines[-1][:at], lines[-1][at:]
+        if (text[-1].isalnum() or text[-1] in ".!?,") and is_footer(footer):
+            lines[-1] = text
+    return lines
 
 
 def _is_wrapped_footer(above: str, line: str) -> bool:
@@ -61,7 +68,7 @@ def _is_wrapped_footer(above: str, line: str) -> bool:
     return is_footer(f"{above} {line}") and not is_footer(above)
 
 
-def _is_signature(delimiter: str, lines: list[str]) -> bool:
+def _is_signature(above: str, delimiter: str, lines: list[str]) -> bool:
     lines = [line.strip() for line in lines if line.strip()]
     if len(lines) > _MAX_SIGNATURE_LINES:
         return False
@@ -71,8 +78,13 @@ def _is_signature(delimiter: str, lines: list[str]) -> bool:
         return False
     if len(lines) <= 8 and words.NOTICE.search(fold(" ".join(lines[:2])[:300])):
         return True
-    # Editors drop the space, but people also part their paragraphs with two dashes.
-    return delimiter.rstrip() == "--" and len(lines) <= 10 and not any(map(_is_prose, lines[:3]))
+    # Editors drop the space, but people also part paragraphs and underline titles with two dashes.
+    if delimiter.rstrip() != "--" or len(lines) > 10 or any(map(_is_prose, lines[:3])):
+        return False
+    underlines = above[-1:].isalnum() or above.endswith(":")
+    if any(_CONTACT.search(line[:200]) for line in lines):
+        return not above.endswith(":")
+    return not underlines and len(lines) <= 4 and not re.search(r"[\d:=]", "".join(lines))
 
 
 def _is_prose(line: str) -> bool:
@@ -85,7 +97,7 @@ def _is_prose(line: str) -> bool:
 def is_footer(line: str) -> bool:
     """Whether a line is one such as "Sent from my iPhone" and says nothing more."""
     if "://" in line and len(line) < 600:
-        line = _LINK.sub(" ", line)
+        line = _LINK.sub(" ", line).replace("[", "").replace("]", "")
     if len(line) > 110:
         return False
     line = line.strip(" \t\xa0-—–_*[]()<>.!。")

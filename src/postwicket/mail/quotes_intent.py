@@ -6,12 +6,14 @@ Outlook and others lay out a forward, and a reply with answers inside it, just l
 import re
 
 from postwicket.mail import quotes_words as words
-from postwicket.mail.quotes_marks import MAX_LINE, Kind, Mark
+from postwicket.mail.quotes_attributions import MAX_LINE
+from postwicket.mail.quotes_marks import Kind, Mark, label_of
 from postwicket.mail.quotes_words import fold
 from postwicket.mail.records import Parsed
 
 _PREFIX = re.compile(r"\s*(?:\[[^\]]{0,40}\]\s*){0,3}\[?([^\W\d][^:：\[]{0,14})(?:\[\d+\])?[:：]")
 _LIST_ITEM = re.compile(r"[-*•>]|\w\w?[.)] ")
+_EMOJI_NAME = re.compile(r"(?:(?<!\w):[\w+-]+|[(/]):$")
 _ANSWER_TAG = re.compile(r"\[([^\W\d][\w .]{1,30})\]|^\W{0,3}([^\W\d]{2,20})(?:>|: )")
 
 
@@ -34,7 +36,7 @@ def is_forward(mail: Parsed, mark: list[str]) -> bool:
 
 def history_matters(written: list[str], mark: Mark, history: list[str], mail: Parsed) -> bool:
     """Whether an earlier mail without quote marks is passed on, or has answers in or below it."""
-    if not written or written[-1].endswith((":", "：")):
+    if not written or introduces(written[-1]):
         return True
     greets = len(written) == 1 and words.GREETING.match(fold(written[0][:40]))
     if greets and written[0].endswith(",") and written[0].count(" ") <= 2:
@@ -44,6 +46,11 @@ def history_matters(written: list[str], mark: Mark, history: list[str], mail: Pa
     if starts_thread and fold(mark.subject)[-15:] not in fold(mail.subject or ""):
         return True
     return points_below(written) or (mark.kind is Kind.HISTORY and _has_answers(history, mail))
+
+
+def introduces(text: str) -> bool:
+    """Whether text ends in a colon that is not part of an emoji's name, such as ":+1:"."""
+    return text.endswith((":", "：")) and not _EMOJI_NAME.search(text[-40:])
 
 
 def points_below(written: list[str]) -> bool:
@@ -72,7 +79,7 @@ def _has_answers(history: list[str], mail: Parsed) -> bool:
     tags = {*name, " ".join(name), initials, initials[::-1]}
     for index, line in enumerate(history[:300]):
         line = line[:MAX_LINE]
-        if index > 6 and words.LABELS.get(fold(line.partition(":")[0].strip("* "))) == "from":
+        if index > 1 and label_of(line) == "from":
             break
         if (tag := _ANSWER_TAG.search(line)) and fold(tag[1] or tag[2]) in tags:
             # "Sam: can you check?" speaks to the sender; brackets and initials are signatures.

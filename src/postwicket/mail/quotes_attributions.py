@@ -1,0 +1,141 @@
+"""Recognises "On <date>, <name> wrote:" by its date, address and colon, and only then its words.
+
+Every pattern here runs on text of bounded length.
+"""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from postwicket.mail import quotes_words as words
+from postwicket.mail.quotes_words import fold
+
+MAX_LINE = 500
+DECORATION = " \t-_=*—–─━~#<>[]:：.|"
+ADDRESS = re.compile(r"[\w'\"]@[\w-]")
+TIME = re.compile(r"(?<![\d.])\d\d?(?:[:：h]\d\d|\.\d\d(?![.\d])|[時时시点] ?\d)")
+NUMERIC_DATE = re.compile(r"(?<![\d.])\d{1,4}([-/.]) ?(?:\d\d?|[a-z]{3})\1 ?\d{1,4}(?!\d)")
+
+# Thai years start with 25, and Persian and Islamic ones with 14.
+_YEAR = re.compile(r"(?<!\d)(?:19|20|25|14|[۱١][۴٤]|[۲٢२২][۰٠०০])\d\d(?!\d)|\d年")
+_URL = re.compile(r"[<(\[]?(?:mailto:|https?://|tel:)[^\s<>()]*+[>)\]]?")
+_ENDS_WITH_ADDRESS = re.compile(r"@[\w.-]++ ?[>)\]]*+\W{0,4}$")
+_NAMES = re.compile(r"\"[^\"]*+\"|(?<![^\s<])[^\s<@]*+@[\w.-]*+")
+_WORD = re.compile(r"(?<![\w'’-])[^\W\d_]{2,}")
+_GLUED = re.compile(r"(?:On|Am|Le|El|Em|Op|Den|Il giorno|W dniu|Dne) (?:[^\d ]{2,12} ){0,2}\d")
+_RUNS_ON = re.compile(r"> ?(?:[^\W\d]++ ?){1,3}[:：](?= *\S)")
+_NARRATIVE = re.compile(r" (?:to|that|the|this|back|in|me|us|about)\b")
+
+
+class Certainty(IntEnum):
+    NONE = 0
+    LIKELY = 1  # Counts only when quoted lines follow.
+    SURE = 2
+
+
+class Attribution(NamedTuple):
+    certainty: Certainty
+    start: int  # Its first line.
+    before: str  # New text that shares that line.
+
+
+def has_date(text: str) -> bool:
+    return bool(_YEAR.search(text) or NUMERIC_DATE.search(text))
+
+
+def attribution_ending_at(lines: list[str], index: int, floor: int) -> Attribution:
+    """Looks no further up than line `floor`."""
+    line = lines[index].strip()
+    if (runs_on := _RUNS_ON.search(line, 0, MAX_LINE)) and words.WROTE.spans(runs_on[0]):
+        line = line[: runs_on.end()]  # Yahoo starts the earlier mail on the same line.
+    start = index
+    if len(line) <= MAX_LINE:
+        start, line = _unwrap(lines, index, floor, line)
+    glued = _GLUED.search(line, max(len(line) - MAX_LINE, 0))
+    if glued and glued.start() and not _opens(line):
+        before, rest = line[: glued.start()], line[glued.start() :]
+        if _certainty(rest) is Certainty.SURE:
+            return Attribution(Certainty.SURE, start, before)
+    return Attribution(_certainty(line) if len(line) <= MAX_LINE else Certainty.NONE, start, "")
+
+
+def _opens(line: str) -> bool:
+    """Whether the line starts as an attribution does: with a date, perhaps after "On Monday,"."""
+    lead = re.split(r"\d", fold(line[:60]).lstrip(DECORATION), maxsplit=1)
+    if len(lead) == 1:
+        return False
+    before = lead[0].split()
+    if len(before) <= 1:
+        return True
+    return len(before) <= 4 and not words.OPENERS.isdisjoint((before[0], " ".join(before[:2])))
+
+
+def _unwrap(lines: list[str], index: int, floor: int, line: str) -> tuple[int, str]:
+    """Join an attribution that the sender's client wrapped. Returns its first line and its text."""
+    best = index, line
+    for above in range(index - 1, max(index - 4, floor - 1), -1):
+        earlier = lines[above].strip()
+        if not earlier or len(earlier) > 200 or earlier.endswith(("!", "?", ":")):
+            break
+        continues = _continues(earlier, line)
+        line = f"{earlier} {line}"
+        if continues:
+            best = above, line
+        elif has_date(best[1]):
+            break
+    return best
+
+
+def _continues(earlier: str, line: str) -> bool:
+    """Whether `line` is too little to be an attribution and `earlier` looks like its start."""
+    if earlier.count("<") > earlier.count(">") or line.startswith(("<", "(", "[")):
+        return True
+    dated = has_date(_NAMES.sub("", line))
+    if "@" in earlier and "@" not in line and line.endswith((":", "：")):
+        named = any(len(word) > 3 and word.istitle() for word in _WORD.findall(line))
+        if not (dated and named and _opens(line)):
+            return True
+    if dated:
+        return False
+    if any(start == 0 for start, _ in words.WROTE.spans(line)):
+        return True
+    if not (_opens(earlier) or _GLUED.search(earlier)) or not has_date(earlier):
+        return False
+    return earlier.endswith(",") or len(earlier) > 55 or bool(TIME.search(earlier))
+
+
+def _certainty(line: str) -> Certainty:
+    line = line.replace("&lt;", "<").replace("&gt;", ">").strip()
+    addressed = bool(ADDRESS.search(line))
+    framed = line.startswith(("--", "==", ">>>")) and line.endswith(("--", "==", ">>>"))
+    line = _URL.sub("", line).strip(" *_")
+    colon = framed or line.endswith((":", "："))
+    bare = _NAMES.sub(" ", line)
+    folded = fold(bare)
+    dated, timed = has_date(folded), bool(TIME.search(folded))
+    verbs = words.WROTE.spans(folded)
+    if not (dated or (colon and (verbs or addressed))):
+        return Certainty.NONE
+    # Words in lower case are prose, apart from the verb and a few in the date.
+    prose = sum(word.islower() for word in _WORD.findall(bare))
+    prose -= max((len(folded[start:end].split()) for start, end in verbs), default=0)
+    if prose > 9 or (verbs and _NARRATIVE.match(folded, verbs[-1][1]) and prose > 3):
+        return Certainty.NONE
+    signed = bool(_ENDS_WITH_ADDRESS.search(line))
+    opens = _opens(line)
+    exact = addressed or timed or NUMERIC_DATE.search(folded) or " you wrote" in folded
+    if dated and colon and verbs and exact and (opens or prose <= 5):
+        return Certainty.SURE
+    if dated and colon and timed and (signed or (framed and addressed)):
+        return Certainty.SURE if prose <= (5 if opens else 2) else Certainty.LIKELY
+    if verbs and addressed and ((timed and opens and prose <= 4) or (colon and prose <= 0)):
+        return Certainty.SURE
+    if colon:
+        likely = (
+            (verbs and (prose <= 1 or opens or (addressed and prose <= 4)))
+            or (addressed and ((dated and (timed or opens)) or prose <= 0))
+            or (dated and timed and (opens or prose <= 0))
+        )
+    else:
+        likely = prose <= 3 and (signed or (verbs and timed)) and (opens or timed)
+    return Certainty.LIKELY if likely else Certainty.NONE
