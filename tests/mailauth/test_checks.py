@@ -153,6 +153,7 @@ def test_a_domain_in_another_script_is_its_ascii_form(check, zone):
         b"From: ann@shop.test, boss@bank.test",
         b"From: <boss@bank.test> <ann@shop.test>",
         b"From: shop.test",
+        pytest.param(b'From: "<boss@bank.test>,' + b"x" * 99_000 + b'" <ann@shop.test>', id="long"),
         b"From: nobody:;",
         b"Sender: ann@shop.test",
     ],

@@ -6,8 +6,9 @@ from functools import cache
 from publicsuffixlist import PublicSuffixList
 
 from postwicket.errors import Error
+from postwicket.mail.address_lists import split_addresses
 from postwicket.mail.addresses import checked_address
-from postwicket.mail. import mailboxes
+from postwicket.mail.parse import MAX_ADDRESS_FIELD
 from postwicket.mail.structure import PastLimit, Splitter
 
 
@@ -51,7 +52,8 @@ def undecoded_headers(raw: bytes) -> dict[str, list[str]]:
 def author_domain(headers: dict[str, list[str]]) -> str | None:
     """The domain in From, or None unless there is exactly one address (RFC 7489 §6.6.1)."""
     values = headers.get("from", [])
-    found = [address for value in values for _, some in mailboxes(value) for address in some]
-    if len(values) != 1 or len(found) != 1 or "@" not in found[0]:
+    # The reader cuts a longer field short, and might find another address in what is left.
+    if len(values) != 1 or len(values[0]) > MAX_ADDRESS_FIELD["from"]:
         return None
-    return domain_of(found[0])
+    found = [address for item in split_addresses(values[0]) for address in item.addresses]
+    return domain_of(found[0]) if len(found) == 1 and "@" in found[0] else None
