@@ -3,8 +3,8 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from postwicket.mail.codes.words import Word, lexicon, plain
 from postwicket.mail.records import Link
@@ -12,7 +12,6 @@ from postwicket.mail.records import Link
 LINK = "\0"  # Stands where a URL stood. Parsed mail holds no NUL of its own.
 MAX_SOURCE = 60_000  # Tracked URLs can be most of a text, so this is well above MAX_PROSE.
 MAX_PROSE = 8_000
-SHORT_MAIL = 1_500
 
 # Ends at punctuation that scripts without spaces put straight after a URL.
 URL = re.compile(
@@ -26,10 +25,6 @@ _SENTENCE_END = re.compile(
     r"[.!?؟。।۔\n](?:(?<=[。।۔!?])|(?<=\n)(?![a-zà-ÿа-я])|(?<!\n)(?=\s)(?! \d))"
 )
 _ONLY_MARKS = re.compile(r"[\W_]*")
-
-_PERCENT = re.compile(r"%(?:(?<=\d%)|(?<=\d %)|\d)")
-_TRADES = frozenset({"trade", "handover"})
-_SIGNS_OF_ACCESS = frozenset({"otp", "once", "verify", "sign_in", "sign_up", "reset", "caution"})
 
 
 class Body:
@@ -46,7 +41,7 @@ class Body:
             pieces[index] = LINK + pieces[index][len(url) :]
         text = plain("".join(pieces)[:MAX_PROSE])[:MAX_PROSE]
         self.text = _ADDRESS.sub("@", text) if "@" in text else text
-        self.words = lexicon("words").find(self.text)
+        self.words = _without_things_done(lexicon("words").find(self.text))
         self.kinds = {word.kind for word in self.words}
         self._starts = [word.start for word in self.words]
 
@@ -81,52 +76,40 @@ class Body:
     def is_blank(self, start: int, end: int) -> bool:
         return _ONLY_MARKS.fullmatch(self.text, start, end) is not None
 
+    def is_alone(self, start: int, end: int) -> bool:
+        """Whether this span has its line to itself, but for marks."""
+        line_start, line_end = self.line(start, end)
+        return self.is_blank(line_start, start) and self.is_blank(end, line_end)
+
     def is_quoted(self, position: int) -> bool:
-        return self.text.startswith(">", self.text.rfind("\n", 0, position) + 1)
+        line = self.text.rfind("\n", 0, max(0, position)) + 1
+        return self.text.startswith(">", line)
 
     def excerpt(self, start: int, end: int) -> str:
         """This span on one line, without its URLs."""
         text = self.text[start:end]
         if LINK in text:
-            text = re.sub(r"[(<\[]?\0[)>\]]?", "", text)
+            text = re.sub(r"[(<\[]?\0[)>\]]?|^[)>\]]", "", text)
         return " ".join(text.split())[:300]
 
 
-@dataclass(slots=True)
-class Topic:
-    """What a whole mail is about, as opposed to the words beside one candidate."""
-
-    subject: set[str]  # Kinds of words in the subject.
-    kinds: set[str]  # Kinds of words anywhere.
-    access: int  # How many different signs say that it is about getting into an account.
-    trade: int  # How much it speaks of bookings, offers, parcels and the like.
-    automatic: bool
-    conversation: bool
-    brief: bool  # Short, automatic and free of trade: a mail with one thing to say.
-
-    @classmethod
-    def of(cls, subject: Body, body: Body, *, automatic: bool, conversation: bool) -> "Topic":
-        kinds = subject.kinds | body.kinds
-        access = len(kinds & _SIGNS_OF_ACCESS)
-        access += {"expiry", "minute"} <= kinds
-        access += {"confirm", "account"} <= subject.kinds
-        trades = {body.text[w.start : w.end].lower() for w in body.words if w.kind in _TRADES}
-        trade = min(len(trades), 3) + 2 * bool(_TRADES & subject.kinds)
-        trade += any(
-            "%" in text and bool(_PERCENT.search(text)) for text in (subject.text, body.text)
-        )
-        brief = automatic and not trade and len(body.text) <= SHORT_MAIL
-        return cls(subject.kinds, kinds, access, trade, automatic, conversation, brief)
-
-
-@dataclass(slots=True, frozen=True)
-class Found:
+class Found(NamedTuple):
     """A code or link that passed, and the words that vouch for it."""
 
-    value: str
+    fresh: bool  # Not in a quote.
     margin: float  # Points above the least that would pass.
+    value: str
     sentence: str
     kinds: set[str]
+
+    def rank(self) -> tuple[bool, float]:
+        return self.fresh, self.margin
+
+
+def _without_things_done(words: list[Word]) -> list[Word]:
+    """Drop the words inside a notice: "has been verified" does not ask to verify."""
+    done = {i for w in words if w.kind == "notice" for i in range(w.start, w.end)}
+    return [w for w in words if w.kind == "notice" or w.start not in done] if done else words
 
 
 def _trim(url: str, known: set[str]) -> str:

@@ -25,13 +25,13 @@ _TOKEN = re.compile(
 )
 _SPACED = re.compile(rf"(?:[A-Z\d]{{3}} [A-Z\d]{{3}}|[A-Z\d]{{4}} [A-Z\d]{{4}}){_END}")
 _LOWER_CASE = re.compile(
-    r"[^\n:]{0,60}(?::[ \n]*|\.?\n\s*)([a-z]{3,12}(?:-[a-z]{3,8}){0,4}) *(?:\n|$)"
+    r"[^\n:]{0,60}?(?::[ \n]*|\n\s*| (?=[a-z-]+\.?\s))([a-z]{4,12}(?:-[a-z]{3,8}){0,4})(?:\.\s| *\n|\.?$)"
 )
 _PREFIXED = re.compile(r"(?:[A-Z]|OTP|PIN|CODE)-\d{4,}")
 _GROUPS = re.compile(r"[A-Za-z\d]+")
 _JOINED_BEFORE = re.compile(r"(?:[#№$€£¥₹₩₽+©〒] ?|[/\\@=&%]|\w[._*•]|\*{3}|\d[,:]|\d\) ?|[À-ɏ])\Z")
 _JOINED_AFTER = re.compile(
-    r"[,:/]\d|\.[a-z\d]|_\w|[/\\@=%À-ɏ]| ?[%$€£₽₺₫円元원年년月]"
+    r"[,:/]\d|\.[a-z\d]|_\w|[/\\@=%#À-ɏ]| ?[%$€£₽₺₫円元원年년月]"
     r"| (?:USD|EUR|GBP|INR|CHF|kr|zł|Kč|руб|год|г\.|points|miles|km|MB|GB)"
 )
 _MEASURE = re.compile(
@@ -48,6 +48,11 @@ class Candidate(NamedTuple):
     end: int
     value: str
     shape: Literal["digits", "mixed", "letters"]
+
+
+def has_digits_or_capitals(text: str) -> bool:
+    """A quick test that most codes pass and most plain prose fails."""
+    return _SEED.search(text) is not None
 
 
 def candidates(body: Body) -> Iterator[Candidate]:
@@ -76,12 +81,14 @@ def _spaced_groups(body: Body, start: int) -> re.Match[str] | None:
     token = _SPACED.match(body.text, start)
     if token and body.is_blank(token.end(), body.sentence(*token.span())[1]):
         first, second = token[0].split()
-        if not (first.isalpha() and second.isdigit() and lexical(body, start, start + len(first))):
+        if not (
+            first.isalpha() and second.isdigit() and is_listed_word(body, start, start + len(first))
+        ):
             return token
     return None
 
 
-def lexical(body: Body, start: int, end: int) -> bool:
+def is_listed_word(body: Body, start: int, end: int) -> bool:
     """Whether this span is a listed word, such as "OTP" or "VERIFY"."""
     return any(w.end - w.start >= min(5, end - start) for w in body.words_in(start, end))
 

@@ -1,155 +1,124 @@
 """Decides which texts of a mail to search, and describes what was found."""
 
-import re
 from collections.abc import Iterator
 from typing import Literal
 from urllib.parse import urlsplit
 
-from postwicket.mail.codes.body import MAX_SOURCE, URL, Body, Found, Topic
+from postwicket.mail.codes.body import URL, Body, Found
 from postwicket.mail.codes.code import find_code
 from postwicket.mail.codes.expiry import find_expiry
-from postwicket.mail.codes.link import MAX_LINKS, find_link
+from postwicket.mail.codes.link import find_link
+from postwicket.mail.codes.places import ACTIONS, MAX_LINKS
+from postwicket.mail.codes.shapes import has_digits_or_capitals
+from postwicket.mail.codes.topic import Topic, is_discussion, is_reply, read_topic
 from postwicket.mail.codes.words import lexicon, plain
 from postwicket.mail.records import HtmlText, Parsed, Verification
+from postwicket.mail.sites import site
 
-MAX_CONFIDENCE = 0.7  # Rules can be fooled, and clients read more than this as a model's word.
+MAX_CONFIDENCE = 0.7  # Rules can be fooled, and clients take more than this for a model's word.
+MAX_SUBJECT = 300
 LONG_TEXT = 3000
 OPENING = 1000
 
-_CUES = frozenset(
-    {"code", "otp", "once", "verify", "confirm", "sign_in", "sign_up", "reset", "invite"}
-)
-_REPLY = re.compile(r"\s*(?:re|aw|sv|antw|odp|res|ynt|回复|回覆|答复|ответ)(?:\[\d+\])? ?:", re.I)
-_FORWARD = re.compile(r"\s*(?:fwd?|wg|tr|rv|enc|vs|vb|pd|i|doorst|转发|轉寄|転送|전달) ?:", re.I)
-_ROBOT = re.compile(
-    r"reply|notif|account|verif|secur|auth|login|support|service|system|mail|info|team|hello|admin"
-    r"|master|contact|kontakt|help|alert|confirm|regist|member|respond|repond|robot|otp|^id$"
-)
+_CUES = ACTIONS | {"code", "otp", "once"}
 
 
 def find_verification(
     mail: Parsed, page: HtmlText | None, new_text: str | None
 ) -> Verification | None:
     """The code and link that this mail asks its reader to use, or None."""
-    if _is_discussion(mail):
+    if is_discussion(mail):
         return None
-    title = plain((mail.subject or "")[:300])
-    forwarded = _FORWARD.match(title) is not None
-    reply = not forwarded and bool(mail.in_reply_to or _REPLY.match(title))
+    title, reply = (mail.subject or "")[:MAX_SUBJECT], is_reply(mail)
+    bodies = _new_body(title, page, new_text) if reply else _bodies(title, mail.text or "", page)
     code = link = expiry = subject = None
     kinds: set[str] = set()
-    for body in _bodies(mail, page, new_text, title, reply):
+    for body in bodies:
         subject = subject or Body(title)
-        topic = Topic.of(subject, body, automatic=_is_automatic(mail), conversation=reply)
+        topic = read_topic(mail, subject, body)
         code = code or find_code(body, topic)
+        if not reply:  # A reply's subject repeats that of an older mail, and so would its code.
+            code = _or_from_subject(code, subject, topic)
         link = link or find_link(body, topic, has_code=code is not None)
-        # A reply's subject repeats that of an older mail, and so would its code.
-        if not reply and (not code or code.value not in title):
-            in_subject = find_code(subject, topic, is_subject=True)
-            if in_subject and (
-                not code
-                or in_subject.margin > code.margin + 2
-                or code.value.endswith(in_subject.value)
-            ):
-                code = in_subject
         if code or link:
             expiry = expiry or find_expiry(body)
             kinds |= body.kinds
-        if code and (link or not (mail.text and "://" in mail.text)):
+        if code and (link or "://" not in (mail.text or "")):
             break
     found = [each for each in (code, link) if each]
     if not found or not subject:
         return None
-    host = _host(link)
+    host = _host(link.value) if link else None
+    sender = mail.sender.address.rpartition("@")[2] if mail.sender else None
     return Verification(
         code=code.value if code else None,
         link=link.value if link else None,
         confidence=round(min(MAX_CONFIDENCE, 0.45 + 0.08 * max(f.margin for f in found)), 2),
-        purpose=_purpose(subject.kinds, *(each.kinds for each in found), kinds),
+        purpose=_purpose([subject.kinds, *(each.kinds for each in found)], kinds),
         sentence=found[0].sentence or None,
         expires_in_seconds=expiry,
         link_host=host,
-        link_matches_sender=_same_site(host, mail.sender.address) if host and mail.sender else None,
+        link_matches_sender=site(host) == site(sender) if host and sender else None,
     )
 
 
-def _is_discussion(mail: Parsed) -> bool:
-    """A list that takes posts (RFC 2369 §3.4), unless the list's own robot is writing."""
-    if "x-list-administrivia" in mail.headers:
-        return False
-    if post := mail.header("list-post"):
-        return not post.upper().startswith("NO")
-    return "list-id" in mail.headers and (
-        mail.in_reply_to is not None or mail.header("precedence").lower() == "list"
-    )
-
-
-def _is_automatic(mail: Parsed) -> bool:
-    """Sent by a program, going by RFC 3834 §5, a role address, or a brand for a name."""
-    if mail.header("auto-submitted").startswith("auto-gen") or not mail.sender:
-        return True
-    mailbox, _, domain = mail.sender.address.partition("@")
-    brand = (mail.sender.name or "").lower().partition(" ")[0]
-    return bool(_ROBOT.search(mailbox)) or (len(brand) > 2 and brand in domain)
-
-
-def _bodies(
-    mail: Parsed, page: HtmlText | None, new_text: str | None, title: str, reply: bool
-) -> Iterator[Body]:
+def _bodies(title: str, text: str, page: HtmlText | None) -> Iterator[Body]:
     """The texts worth a close look, HTML first because it is what a person is shown."""
-    if reply:
-        if new_text and _is_promising(title, new_text):
-            yield Body(
-                new_text,
-                [
-                    link
-                    for link in (page.links if page else ())[:MAX_LINKS]
-                    if link.url in new_text[:MAX_SOURCE]
-                ],
-            )
-        return
-    text = mail.text or ""
-    if not _is_promising(title, text):
+    if len(text) > LONG_TEXT and not _is_promising(title, text):
         return  # A long text part is no placeholder, so the HTML says the same.
-    if page and (len(text) > LONG_TEXT or _is_promising(title, page.text)):
+    if page and (len(page.text) <= LONG_TEXT or _is_promising(title, page.text)):
         yield Body(page.text, page.links)
-    if text or not page:
+    if (text or not page) and _is_promising(title, text):
         yield Body(text)
+
+
+def _new_body(title: str, page: HtmlText | None, new_text: str | None) -> Iterator[Body]:
+    """Of a reply only the new text counts, so that a quoted code is not served again."""
+    if new_text and _is_promising(title, new_text):
+        body = Body(new_text, page.links if page else ())
+        body.links = [link for link in body.links[:MAX_LINKS] if link.url in body.urls]
+        yield body
 
 
 def _is_promising(title: str, text: str) -> bool:
     """A long mail that holds a code or link says so in its subject or near its top."""
-    if len(text) <= LONG_TEXT:
+    if len(text) > LONG_TEXT:
+        text = URL.sub("", text[:LONG_TEXT]).replace("  ", "")[:OPENING]
+        if len(text) < OPENING:
+            return True  # Mostly URLs and padding, so not long after all.
+    elif "://" in text or has_digits_or_capitals(f"{title} {text}"):
         return True
-    opening = URL.sub("", text[:LONG_TEXT]).replace("  ", "")[:OPENING]
-    if len(opening) < OPENING:
-        return True
-    return not _CUES.isdisjoint(lexicon("words").kinds(f"{title} {plain(opening)}"))
+    return not _CUES.isdisjoint(lexicon("words").kinds(plain(f"{title} {text}")))
 
 
-def _purpose(*evidence: set[str]) -> Literal["sign_up", "sign_in", "reset"] | None:
-    """The purpose that the most telling words give: the subject's, the sentence's, the mail's."""
-    for kinds in evidence:
+def _or_from_subject(code: Found | None, subject: Body, topic: Topic) -> Found | None:
+    """The subject's code if it is much the better, or the body's without a prefix ("FB-")."""
+    other = find_code(subject, topic, is_subject=True)
+    if not code or not other:
+        return code or other
+    if other.value == code.value:
+        return code
+    return other if other.margin > code.margin + 2 or code.value.endswith(other.value) else code
+
+
+def _purpose(
+    telling: list[set[str]], anywhere: set[str]
+) -> Literal["sign_up", "sign_in", "reset"] | None:
+    """The purpose that the subject gives, or else the code's sentence, or else the whole mail."""
+    for kinds in (*telling, anywhere):
         if "reset" in kinds:
             return "reset"
         if kinds & {"sign_up", "invite"}:
             return "sign_up"
         if "sign_in" in kinds:
             return "sign_in"
-    confirms_address = any(
-        "account" in kinds and kinds & {"verify", "confirm"} for kinds in evidence[:-1]
-    )
+    confirms_address = any("account" in k and k & {"verify", "confirm"} for k in telling)
     return "sign_up" if confirms_address else None
 
 
-def _host(link: Found | None) -> str | None:
+def _host(url: str) -> str | None:
     try:
         # Browsers read a backslash as a slash, so "a.example\@b.example" goes to a.example.
-        return urlsplit(link.value.replace("\\", "/")).hostname if link else None
+        return urlsplit(url.replace("\\", "/")).hostname
     except ValueError:
         return None
-
-
-def _same_site(host: str, sender: str) -> bool:
-    domain = sender.rpartition("@")[2]
-    return f".{host}".endswith(f".{domain}") or domain.endswith(f".{host.removeprefix('www.')}")
