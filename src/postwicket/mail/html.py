@@ -28,39 +28,21 @@ _OUTLOOK_BORDER = re.compile(r"border-top: ?solid #(?:E1E1E1|B5C4DF) 1\.0pt")
 _NO_MARGIN = re.compile(r"margin(?:-bottom)?: ?0(?:px|in|cm)?(?:;|$)")
 _NO_BORDER = re.compile(r"border: ?(?:none|0)")
 
-_BLOCKS = frozenset(
-    [
-        "address",
-        "article",
-        "aside",
-        "body",
-        "caption",
-        "center",
-        "dd",
-        "details",
-        "dl",
-        "dt",
-        "fieldset",
-        "figcaption",
-        "figure",
-        "footer",
-        "form",
-        "header",
-        "legend",
-        "main",
-        "nav",
-        "option",
-        "section",
-        "summary",
-        "table",
-    ]
+
+def _ids(names: str) -> list[int]:
+    """The parser's numbers for tags, which are quicker to get from a node than their names."""
+    tree = LexborHTMLParser("")
+    return [tree.create_node(name).tag_id for name in names.split()]
+
+
+_TEXT, _COMMENT = (node.tag_id for node in LexborHTMLParser("<p>a<!---->").css("p")[0].iter(True))
+_TABLE, _ROW, _HEADING_CELL, _IMAGE, _LINK, _PRE = _ids("table tr th img a pre")
+_CELLS = frozenset(_ids("td th"))
+_INLINE = frozenset(_ids("span b i u em strong font"))
+_CHILDLESS = frozenset([_COMMENT, *_ids("style template")])
+_DEFAULT_STYLES = {_LINK: "color:#00e;", _PRE: "white-space:pre;"} | dict.fromkeys(
+    _ids("script title iframe noembed noframes datalist desc dialog"), "display:none;"
 )
-_PARAGRAPHS = frozenset({"p", "pre", "h1", "h2", "h3", "h4", "h5", "h6"})
-_UNSHOWN = frozenset(
-    {"script", "title", "iframe", "noembed", "noframes", "datalist", "desc", "dialog", "xml"}
-)
-_DEFAULT_STYLES = {"a": "color:#00e;", "pre": "white-space:pre;"}
-_DEFAULT_STYLES |= dict.fromkeys(_UNSHOWN, "display:none;")
 
 
 def read_html(html: str) -> HtmlText:
@@ -78,18 +60,20 @@ def read_html(html: str) -> HtmlText:
 def _walk(node: LexborNode | None, styles: dict[int, str], page: Page) -> list[str]:
     """Write the visible text to `page`, and return the hidden text.
 
-    This loop runs once for every node of every mail, so it makes as few calls as it can.
+    This loop runs for every node of every mail, most of them layout, so it avoids calls.
     """
     hidden: list[str] = []
     words, look = page.words, Look()
+    end_line, end_row, end_table = page.end_line, page.end_row, page.end_table
     stack: list[tuple[LexborNode, Look, Closer]] = []
+    close: Closer
     while node is not None:
-        tag = node.tag or ""
-        if tag == "-text":
+        tag = node.tag_id
+        if tag == _TEXT:
             text = node.text_content or ""
             if look.hidden:
                 hidden.append(text)
-                if text.isspace():  # Such as the gap between buttons in a font-size:0 wrapper.
+                if words and text.isspace():  # The gap between buttons in a font-size:0 wrapper.
                     words.append(" ")
             elif look.preformatted:
                 page.write_verbatim(text)
@@ -97,29 +81,44 @@ def _walk(node: LexborNode | None, styles: dict[int, str], page: Page) -> list[s
                 words.append(text)
             elif text == "\xa0":  # How Outlook writes a blank line.
                 page.line_break()
-        elif tag == "-comment":
-            hidden.append(f" {_MARKUP.sub(' ', node.comment_content or '')} ")
-        elif tag == "template":
-            hidden.append(f" {_MARKUP.sub(' ', node.html or '')} ")
-        elif tag != "style":
-            outer, attributes = look, node.attributes
-            style = styles.get(node.mem_id, "") if styles else ""
-            if attributes:
-                style += attributes.get("style") or ""
-                if not STYLING_ATTRIBUTES.isdisjoint(attributes):
-                    style = attribute_style(tag, attributes) + style
-            if tag in _DEFAULT_STYLES:
-                style = _DEFAULT_STYLES[tag] + style
+        elif tag in _CHILDLESS:
+            hidden.append(_unrendered_text(node))
+        else:
+            outer, attributes, child = look, node.attributes, node.first_child
+            style = _DEFAULT_STYLES.get(tag, "")
+            if attributes and not STYLING_ATTRIBUTES.isdisjoint(attributes):
+                style += attribute_style(node.tag or "", attributes)
+            if styles:
+                style += styles.get(node.mem_id, "")
             if style:
+                style += attributes.get("style") or ""
                 look = look.styled.get(style) or look.under(style)
-            if look.hidden and (not outer.hidden or tag not in ("span", "b", "i", "font")):
-                hidden.append(" ")
+            elif attributes and (inline := attributes.get("style")):
+                look = look.styled.get(inline) or look.under(inline)
+
             close = None
-            if tag in _OPENERS and not look.gone:
-                close = _OPENERS[tag](page, attributes)
-            if tag == "img" and " " in (alt := attributes.get("alt") or ""):
+            if look.hidden and (not outer.hidden or tag not in _INLINE):
+                hidden.append(" ")
+            if tag == _IMAGE and " " in (alt := attributes.get("alt") or ""):
                 hidden.append(f" {alt} ")
-            if (child := node.first_child) is not None:
+            if look.gone:
+                pass
+            elif tag in _CELLS:
+                close = end_line
+                if stack[-1][2] is end_row:
+                    page.start_cell(heading=tag == _HEADING_CELL)
+            elif tag == _ROW:
+                if child is not None and child.next is not None:
+                    close = end_row
+                    page.start_row()
+            elif tag == _TABLE:
+                close = end_table
+                if words:
+                    end_line()
+            elif tag in _OPENERS:
+                close = _OPENERS[tag](page, attributes)
+
+            if child is not None:
                 stack.append((node, outer, close))
                 node = child
                 continue
@@ -129,10 +128,17 @@ def _walk(node: LexborNode | None, styles: dict[int, str], page: Page) -> list[s
         node = node.next
         while node is None and stack:
             parent, look, close = stack.pop()
-            if close:
+            if close and (words or close is not end_line):
                 close()
             node = parent.next
     return hidden
+
+
+def _unrendered_text(node: LexborNode) -> str:
+    if node.tag == "style":
+        return ""
+    markup = node.comment_content if node.is_comment_node else node.html
+    return f" {_MARKUP.sub(' ', markup or '')} "
 
 
 def _block(page: Page, _: Attributes) -> Closer:
@@ -143,7 +149,7 @@ def _block(page: Page, _: Attributes) -> Closer:
 
 def _division(page: Page, attributes: Attributes) -> Closer:
     if attributes:
-        names = f"{attributes.get('class')} {attributes.get('id')}"
+        names = (attributes.get("class") or "") + (attributes.get("id") or "")
         if _QUOTE_CONTAINER.search(names) or attributes.get("name") == "quote":
             return page.quote()
         if "divRplyFwdMsg" in names or _OUTLOOK_BORDER.search(attributes.get("style") or ""):
@@ -154,8 +160,7 @@ def _division(page: Page, attributes: Attributes) -> Closer:
 def _paragraph(page: Page, attributes: Attributes) -> Closer:
     # Outlook and its like make each line a paragraph without margins.
     if "Mso" in (attributes.get("class") or "") or _NO_MARGIN.search(attributes.get("style") or ""):
-        page.end_line()
-        return page.end_line
+        return _block(page, attributes)
     page.end_paragraph()
     return page.end_paragraph
 
@@ -173,9 +178,11 @@ def _numbered(page: Page, attributes: Attributes) -> Closer:
     return page.items(int(start) if start.isdecimal() and len(start) < 9 else 1)
 
 
-_OPENERS: dict[str, Callable[[Page, Attributes], Closer]] = {
-    **dict.fromkeys(_BLOCKS, _block),
-    **dict.fromkeys(_PARAGRAPHS, _paragraph),
+_Opener = Callable[[Page, Attributes], Closer]
+_OPENERS_BY_NAME: dict[str, _Opener] = {
+    "address article aside caption center dd details dl dt fieldset figcaption figure": _block,
+    "footer form header legend main nav option section summary": _block,
+    "p pre h1 h2 h3 h4 h5 h6": _paragraph,
     "div": _division,
     "blockquote": _blockquote,
     "ol": _numbered,
@@ -183,10 +190,7 @@ _OPENERS: dict[str, Callable[[Page, Attributes], Closer]] = {
     "li": lambda page, _: page.item(),
     "br": lambda page, _: page.line_break(),
     "hr": lambda page, _: page.rule(),
-    "table": Page.table,
-    "tr": Page.row,
-    "td": Page.cell,
-    "th": Page.heading_cell,
     "a": Page.link,
     "img": Page.image,
 }
+_OPENERS = {tag: opener for names, opener in _OPENERS_BY_NAME.items() for tag in _ids(names)}

@@ -3,7 +3,6 @@
 A method that opens an element returns the method to call at the element's end.
 """
 
-import re
 from collections.abc import Callable
 
 from postwicket.mail.html_style import Attributes
@@ -15,7 +14,6 @@ OUTLOOK_RULE = "_" * 32  # What Outlook itself puts above an earlier mail in a t
 
 _MAX_INDENT = 12  # Deeper quotes and lists look alike, so that output stays near the input's size.
 _SCHEMES = ("http://", "https://", "mailto:", "tel:", "ftp://")
-_URL_BREAKS = re.compile(r"[\t\r\n]")  # Browsers drop these from a URL (WHATWG URL §4.4).
 _FILLER = " \u200b\u200c\u200d\u034f\ufeff\u00ad\u2060"
 
 
@@ -30,7 +28,7 @@ class Page:
         self._bullet = ""
         self._lists: list[int | None] = []  # The next number of each open list.
         self._rows: list[list[int]] = []  # For each open row, the line at which each cell starts.
-        self._headed: list[bool] = []  # Whether each open table has shown a <th>.
+        self._headed = False  # Whether the open table has shown a <th>.
         self._link: tuple[str, int, int] | None = None  # URL, and its first line and word.
         self._alt: str | None = None  # Of the last image, which may be all that a link shows.
 
@@ -63,7 +61,8 @@ class Page:
             self._gap, self._bullet = False, ""
 
     def end_paragraph(self) -> None:
-        self.end_line()
+        if self.words:
+            self.end_line()
         self._gap = True
 
     def line_break(self) -> None:
@@ -116,31 +115,17 @@ class Page:
         self.end_line()
         self._bullet = ""
 
-    def table(self, _: Attributes) -> Closer:
-        if self.words:
-            self.end_line()
-        self._headed.append(False)
-        return self._end_table
+    def end_table(self) -> None:
+        self._gap, self._headed = True, False
 
-    def _end_table(self) -> None:
-        self._headed.pop()
-        self._gap = True
-
-    def row(self, _: Attributes) -> Closer:
+    def start_row(self) -> None:
         self._rows.append([])
-        return self._end_row
 
-    def cell(self, _: Attributes) -> Closer:
-        if self._rows:
-            self._rows[-1].append(len(self._lines))
-        return self.end_line
+    def start_cell(self, heading: bool) -> None:
+        self._rows[-1].append(len(self._lines))
+        self._headed = self._headed or heading
 
-    def heading_cell(self, attributes: Attributes) -> Closer:
-        if self._headed:
-            self._headed[-1] = True
-        return self.cell(attributes)
-
-    def _end_row(self) -> None:
+    def end_row(self) -> None:
         """Put the cells on one line, unless one has several lines and so is a column of layout."""
         starts, lines = self._rows.pop(), self._lines
         if len(starts) < 2 or len(lines) <= starts[0]:
@@ -150,7 +135,7 @@ class Page:
             return
         cells = [lines[start][2] if end > start else "" for start, end in spans]
         # Under headings an empty cell keeps the columns in place; elsewhere it is a spacer.
-        if not (self._headed and self._headed[-1]):
+        if not self._headed:
             cells = [cell for cell in cells if cell]
         separator = " " if all(len(cell) <= 1 for cell in cells[:-1]) else " | "
         gap, depth, _ = lines[starts[0]]
@@ -165,10 +150,10 @@ class Page:
 
     def link(self, attributes: Attributes) -> Closer | None:
         url = (attributes.get("href") or "").strip()
-        if self._link or not url[:8].lower().startswith(_SCHEMES):
+        if self._link or not (url.startswith(_SCHEMES) or url[:8].lower().startswith(_SCHEMES)):
             return None
-        if not url.isprintable():
-            url = _URL_BREAKS.sub("", url)
+        # Browsers drop these from a URL (WHATWG URL §4.4).
+        url = url.replace("\n", "").replace("\t", "").replace("\r", "")
         self._link, self._alt = (url, len(self._lines), len(self.words)), None
         return self._end_link
 

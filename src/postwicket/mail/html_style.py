@@ -1,8 +1,8 @@
 """Just enough CSS to tell whether a reader would see an element's text."""
 
 import re
-from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 from tinycss2.color4 import parse_color
@@ -21,8 +21,7 @@ _BARE_HEX = re.compile(r"[0-9a-f]{6}|[0-9a-f]{3}")
 _BRACE = re.compile(r"([{}])")
 _RELEVANT = re.compile(
     r"display|visib|opacity|color|background|font|overflow|position|indent|clip|transform"
-    r"|height|margin|white-space|\\",
-    re.I,
+    r"|height|margin|white-space|\\"
 )
 _ALWAYS = re.compile(r"@media(?: only)? (?:all|screen)", re.I)
 # States such as :hover never apply at rest, and :has() can cost far more than a linear pass.
@@ -39,9 +38,8 @@ _INHERITED = ("", "inherit", "unset", "currentcolor")
 _OFFSETS = ("left", "top", "right", "bottom")
 
 
-@dataclass(slots=True)
-class Look:
-    """How an element shows its text, given its ancestors. A colour of None is unknown."""
+class _Inherited(NamedTuple):
+    """What an element takes from its ancestors. A colour of None is unknown."""
 
     gone: bool = False  # No descendant can undo this, unlike the rest.
     invisible: bool = False
@@ -49,31 +47,46 @@ class Look:
     colour: Colour | None = (0, 0, 0, 1)
     background: Colour | None = (1, 1, 1, 1)
     preformatted: bool = False
-    hidden: bool = False
-    styled: dict[str, "Look"] = field(default_factory=dict)  # Mail repeats its styles a lot.
+
+
+class Look:
+    """How an element shows its text."""
+
+    __slots__ = ("_state", "gone", "hidden", "preformatted", "styled")
+
+    def __init__(self, state: _Inherited | None = None) -> None:
+        self._state = state = state or _Inherited()
+        self.gone, self.preformatted = state.gone, state.preformatted
+        self.hidden = state.gone or state.invisible or state.size < 3.5 or _blends_in(state)
+        self.styled: dict[str, Look] = {}  # A mail repeats its styles a lot.
 
     def under(self, style: str) -> "Look":
         """The look of a child that has these declarations."""
         # Long styles stay out of the cache, which outlives the mail.
-        css = _declarations(style) if len(style) < 1000 else _declarations.__wrapped__(style)
-        look = Look(
-            self.gone or _removes(css),
-            css["visibility"] in ("hidden", "collapse")
-            or (self.invisible and css["visibility"] != "visible"),
-            _font_size(css["font-size"], self.size),
-            self.colour if css["color"] in _INHERITED else _colour(css["color"][:60]),
-            _background(css, self.background),
-            css["white-space"].startswith("pre") if css["white-space"] else self.preformatted,
-        )
-        look.hidden = look.gone or look.invisible or look.size < 3.5 or look._blends_in()
-        self.styled[style] = look
+        apply = _apply if len(style) < 1000 else _apply.__wrapped__
+        look = self.styled[style] = Look(apply(self._state, style))
         return look
 
-    def _blends_in(self) -> bool:
-        if self.colour is None or self.background is None:
-            return False
-        (red, green, blue, alpha), back = self.colour, self.background
-        return alpha * max(abs(red - back[0]), abs(green - back[1]), abs(blue - back[2])) < 0.06
+
+@lru_cache(maxsize=4096)
+def _apply(outer: _Inherited, style: str) -> _Inherited:
+    css = _declarations(style)
+    return _Inherited(
+        outer.gone or _removes(css),
+        css["visibility"] in ("hidden", "collapse")
+        or (outer.invisible and css["visibility"] != "visible"),
+        _font_size(css["font-size"], outer.size),
+        outer.colour if css["color"] in _INHERITED else _colour(css["color"][:60]),
+        _background(css, outer.background),
+        css["white-space"].startswith("pre") if css["white-space"] else outer.preformatted,
+    )
+
+
+def _blends_in(state: _Inherited) -> bool:
+    if state.colour is None or state.background is None:
+        return False
+    (red, green, blue, alpha), back = state.colour, state.background
+    return alpha * max(abs(red - back[0]), abs(green - back[1]), abs(blue - back[2])) < 0.06
 
 
 class _Declarations(dict[str, str]):
@@ -81,10 +94,10 @@ class _Declarations(dict[str, str]):
         return ""
 
 
-@lru_cache(maxsize=2048)
 def _declarations(style: str) -> _Declarations:
     style = _COMMENT.sub("", style).lower()
-    style = _ESCAPE.sub(lambda match: match[2] or chr(int(match[1], 16)).lower(), style)
+    if "\\" in style:
+        style = _ESCAPE.sub(lambda match: match[2] or chr(int(match[1], 16)).lower(), style)
     normal, important = _Declarations(), _Declarations()
     for declaration in style.split(";"):
         name, _, value = declaration.partition(":")
@@ -188,7 +201,7 @@ def _rules(sheet: str) -> list[tuple[str, str]]:
             conditions += _is_condition(heads[-1])
         elif heads:
             head = heads.pop()
-            if not conditions and not head.startswith("@") and _RELEVANT.search(text):
+            if not conditions and not head.startswith("@") and _RELEVANT.search(text.lower()):
                 rules += [(selector.strip(), text[:2000] + ";") for selector in head.split(",")]
             conditions -= _is_condition(head)
     return rules

@@ -90,7 +90,7 @@ def _candidates(lines: list[str]) -> list[int]:
             or line.lstrip()[:1] in _RULE_STARTS
         )
     ]
-    fences = [index for index in found if lines[index].startswith("```")]
+    fences = [index for index in found if lines[index][:3] == "```"]
     pairs = zip(fences[::2], fences[1::2], strict=False)
     code = {index for first, last in pairs for index in range(first, last + 1)}
     return [index for index in found if index not in code] if code else found
@@ -99,6 +99,8 @@ def _candidates(lines: list[str]) -> list[int]:
 def _split(text: str, mail: Parsed) -> list[_Run]:
     """Cut the text into runs of new text and quotes."""
     lines = bare = text.split("\n")
+    if not any(sign in text for sign in ":>@：-=#—"):
+        return [_Run(_Role.NEW, lines)]
     if "\u200e" in text or "\u200f" in text:  # Direction marks surround right-to-left dates.
         bare = text.replace("\u200e", "").replace("\u200f", "").split("\n")
     runs: list[_Run] = []
@@ -143,7 +145,11 @@ def _unmarked_history(lines: list[str], mark: Mark, runs: list[_Run], mail: Pars
 
 def _written(runs: list[_Run]) -> list[str]:
     lines = [line for run in runs if run.role is _Role.NEW for line in run.lines]
-    return [line.strip() for line in without_footers(lines, False) if line.strip()]
+    return _nonblank(without_footers(lines, False))
+
+
+def _nonblank(lines: list[str]) -> list[str]:
+    return [line for line in map(str.strip, lines) if line]
 
 
 def _tidied(runs: list[_Run]) -> list[_Run]:
@@ -152,7 +158,7 @@ def _tidied(runs: list[_Run]) -> list[_Run]:
     written = False
     for run in runs:
         if run.role is _Role.NEW:
-            if lines := without_footers(run.lines, written):
+            if any(run.lines) and (lines := without_footers(run.lines, written)):
                 tidy.append(_Run(run.role, lines[next_text(lines, 0) :]))
                 written = True
         elif tidy and run.role is tidy[-1].role is _Role.HISTORY:
@@ -180,7 +186,9 @@ def _kept(runs: list[_Run], cites: bool) -> list[str]:
             if quotes > 1 and not last:
                 lines = last_paragraph(lines)
             # Answers that are typed inside the quote get its marks too.
-            elif not (last and quotes == 1 and points_below(_written(runs))):
+            elif not (
+                last and quotes == 1 and points_below(_nonblank("\n".join(kept).split("\n")))
+            ):
                 continue
         if text := "\n".join(lines).rstrip():
             kept.append(text)

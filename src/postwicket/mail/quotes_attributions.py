@@ -12,15 +12,18 @@ from postwicket.mail.quotes_words import fold
 
 MAX_LINE = 500
 DECORATION = " \t-_=*—–─━~#<>[]:：.|"
-ADDRESS = re.compile(r"[\w'\"]@[\w-]")
-TIME = re.compile(r"(?<![\d.])\d\d?(?:[:：h]\d\d|\.\d\d(?![.\d])|[時时시点] ?\d)")
-NUMERIC_DATE = re.compile(r"(?<![\d.])\d{1,4}([-/.]) ?(?:\d\d?|[a-z]{3})\1 ?\d{1,4}(?!\d)")
+# A pattern that starts with its digit or sign, and looks behind afterwards, is much the quicker.
+ADDRESS = re.compile(r"@(?<=[\w'\"]@)[\w-]")
+TIME = re.compile(r"\d(?<![\d.]\d)\d?(?:[:：h]\d\d|\.\d\d(?![.\d])|[時时시点] ?\d)")
+NUMERIC_DATE = re.compile(r"\d(?<![\d.]\d)\d{0,3}([-/.]) ?(?:\d\d?|[a-z]{3})\1 ?\d{1,4}(?!\d)")
 
 # Thai years start with 25, and Persian and Islamic ones with 14.
-_YEAR = re.compile(r"(?<!\d)(?:19|20|25|14|[۱١][۴٤]|[۲٢२২][۰٠०০])\d\d(?!\d)|\d年")
-_URL = re.compile(r"[<(\[]?(?:mailto:|https?://|tel:)[^\s<>()]*+[>)\]]?")
+_YEAR = re.compile(r"\d(?:(?<!\d\d)\d(?<=19|20|25|14|[۱١][۴٤]|[۲٢२২][۰٠०০])\d\d(?!\d)|年)")
+_DIGIT = re.compile(r"\d")
+_URL = re.compile(r"[<(\[]?(?:mailto:|https?://)[^\s<>()]*+[>)\]]?")
 _ENDS_WITH_ADDRESS = re.compile(r"@[\w.-]++ ?[>)\]]*+\W{0,4}$")
-_NAMES = re.compile(r"\"[^\"]*+\"|(?<![^\s<])[^\s<@]*+@[\w.-]*+")
+_QUOTED_NAME = re.compile(r'"[^"]*+"')
+_ADDRESS_PART = re.compile(r"^.*@[\w.-]*")
 _WORD = re.compile(r"(?<![\w'’-])[^\W\d_]{2,}")
 _GLUED = re.compile(r"(?:On|Am|Le|El|Em|Op|Den|Il giorno|W dniu|Dne) (?:[^\d ]{2,12} ){0,2}\d")
 _RUNS_ON = re.compile(r"> ?(?:[^\W\d]++ ?){1,3}[:：](?= *\S)")
@@ -46,25 +49,33 @@ def has_date(text: str) -> bool:
 def attribution_ending_at(lines: list[str], index: int, floor: int) -> Attribution:
     """Looks no further up than line `floor`."""
     line = lines[index].strip()
-    if (runs_on := _RUNS_ON.search(line, 0, MAX_LINE)) and words.WROTE.spans(runs_on[0]):
+    if (
+        line[-1] != ":"
+        and (runs_on := _RUNS_ON.search(line, 0, MAX_LINE))
+        and words.WROTE.spans(runs_on[0])
+    ):
         line = line[: runs_on.end()]  # Yahoo starts the earlier mail on the same line.
     start = index
     if len(line) <= MAX_LINE:
         start, line = _unwrap(lines, index, floor, line)
-    glued = _GLUED.search(line, max(len(line) - MAX_LINE, 0))
-    if glued and glued.start() and not _opens(line):
+    if not _opens(line) and (glued := _GLUED.search(line, max(len(line) - MAX_LINE, 1))):
         before, rest = line[: glued.start()], line[glued.start() :]
         if _certainty(rest) is Certainty.SURE:
             return Attribution(Certainty.SURE, start, before)
     return Attribution(_certainty(line) if len(line) <= MAX_LINE else Certainty.NONE, start, "")
 
 
+def _without_names(line: str) -> str:
+    """The line less its addresses and quoted names, whose digits and words mean nothing."""
+    pieces = _QUOTED_NAME.sub(" ", line).replace("<", " <").split()
+    return " ".join([_ADDRESS_PART.sub(" ", piece) if "@" in piece else piece for piece in pieces])
+
+
 def _opens(line: str) -> bool:
     """Whether the line starts as an attribution does: with a date, perhaps after "On Monday,"."""
-    lead = re.split(r"\d", fold(line[:60]).lstrip(DECORATION), maxsplit=1)
-    if len(lead) == 1:
+    if not (digit := _DIGIT.search(line, 0, 60)):
         return False
-    before = lead[0].split()
+    before = line[: digit.start()].lower().lstrip(DECORATION).split()
     if len(before) <= 1:
         return True
     return len(before) <= 4 and not words.OPENERS.isdisjoint((before[0], " ".join(before[:2])))
@@ -90,7 +101,7 @@ def _continues(earlier: str, line: str) -> bool:
     """Whether `line` is too little to be an attribution and `earlier` looks like its start."""
     if earlier.count("<") > earlier.count(">") or line.startswith(("<", "(", "[")):
         return True
-    dated = has_date(_NAMES.sub("", line))
+    dated = has_date(_without_names(line))
     if "@" in earlier and "@" not in line and line.endswith((":", "：")):
         named = any(len(word) > 3 and word.istitle() for word in _WORD.findall(line))
         if not (dated and named and _opens(line)):
@@ -108,16 +119,18 @@ def _certainty(line: str) -> Certainty:
     line = line.replace("&lt;", "<").replace("&gt;", ">").strip()
     addressed = bool(ADDRESS.search(line))
     framed = line.startswith(("--", "==", ">>>")) and line.endswith(("--", "==", ">>>"))
-    line = _URL.sub("", line).strip(" *_")
+    if "://" in line or "mailto:" in line:
+        line = _URL.sub("", line)
+    line = line.strip(" *_")
     colon = framed or line.endswith((":", "："))
-    bare = _NAMES.sub(" ", line)
+    bare = _without_names(line)
     folded = fold(bare)
     dated, timed = has_date(folded), bool(TIME.search(folded))
     verbs = words.WROTE.spans(folded)
     if not (dated or (colon and (verbs or addressed))):
         return Certainty.NONE
     # Words in lower case are prose, apart from the verb and a few in the date.
-    prose = sum(word.islower() for word in _WORD.findall(bare))
+    prose = sum([word.islower() for word in bare.split() if word[:2].isalpha() and len(word) > 1])
     prose -= max((len(folded[start:end].split()) for start, end in verbs), default=0)
     if prose > 9 or (verbs and _NARRATIVE.match(folded, verbs[-1][1]) and prose > 3):
         return Certainty.NONE

@@ -23,7 +23,7 @@ def without_footers(lines: list[str], follows_text: bool) -> list[str]:
     lines = _trimmed(lines)
     first = max(len(lines) - 3 * _MAX_SIGNATURE_LINES, 0)
     for index, line in enumerate(lines[first:], first):
-        if line[:1] in "-_—" and line and (follows_text or any(lines[:index])):
+        if line and line[0] in "-_—" and (follows_text or any(lines[:index])):
             tail = lines[index + 1 :]
             if _is_signature(lines[index - 1] if index else "", line, tail):
                 after = next((i for i, p in enumerate(tail) if _POSTSCRIPT.match(p)), len(tail))

@@ -14,6 +14,7 @@ from postwicket.mail.records import Parsed
 _PREFIX = re.compile(r"\s*(?:\[[^\]]{0,40}\]\s*){0,3}\[?([^\W\d][^:：\[]{0,14})(?:\[\d+\])?[:：]")
 _LIST_ITEM = re.compile(r"[-*•>]|\w\w?[.)] ")
 _EMOJI_NAME = re.compile(r"(?:(?<!\w):[\w+-]+|[(/]):$")
+_CLAUSE_END = re.compile(r"[,.!:;]| [-–—]")
 _ANSWER_TAG = re.compile(r"\[([^\W\d][\w .]{1,30})\]|^\W{0,3}([^\W\d]{2,20})(?:>|: )")
 
 
@@ -55,9 +56,14 @@ def introduces(text: str) -> bool:
 
 def points_below(written: list[str]) -> bool:
     """Whether new text says something like "FYI" or "my answers are in red"."""
+    if not words.hints(" ".join(written[:8])[: 8 * MAX_LINE].lower().replace("’", "'")):
+        return False
     for index, line in enumerate(written[:8]):
         folded = fold(line[:MAX_LINE])
-        if re.split(r"[,.!:;]| [-–—]", folded, maxsplit=1)[0].strip() in words.FOR_INFORMATION:
+        if (
+            _CLAUSE_END.split(folded, maxsplit=1)[0].strip() in words.FOR_INFORMATION
+            and len(folded) < 40
+        ):
             return True
         hints = words.hints(folded)
         if "passing_on" in hints or {"answers", "manner"} <= hints:

@@ -41,8 +41,11 @@ class Mark(NamedTuple):
 
 def find_mark(lines: list[str], index: int, floor: int) -> Mark | None:
     """The mark that takes in this line and starts no earlier than line `floor`."""
-    if kind := _divider(lines[index][:MAX_LINE].strip()):
+    line = lines[index][:MAX_LINE].strip()
+    if kind := _divider(line):
         return _with_details(lines, Mark(kind, index, index + 1))
+    if line.endswith(":") and len(line) > 25 and line.find(":") > 20:  # Too late for a label.
+        return _attribution(lines, index, floor)
     if block := _header_block(lines, index) or _notes_block(lines, index, floor):
         return _with_title(lines, block, floor)
     return _attribution(lines, index, floor)

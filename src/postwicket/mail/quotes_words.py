@@ -58,7 +58,7 @@ NOTICE = re.compile(_either(_listed(_DATA["notice"])))
 GREETING = re.compile(rf"(?:{_either(_listed(_DATA['greeting']))})\b")
 REPLY_PREFIXES = frozenset(_PREFIXES["reply"])
 FORWARD_PREFIXES = frozenset(_PREFIXES["forward"])
-FOR_INFORMATION = _listed(_DATA["for_information"])
+FOR_INFORMATION = _listed(_DATA["hints"]["for_information"])
 LABELS = {label: kind for kind, labels in _DATA["labels"].items() for label in _listed(labels)}
 ANY_LABEL = re.compile(f"({_either(LABELS)}) ?[:：]")
 
