@@ -4,6 +4,7 @@ This is a filter: it makes an attack harder and guarantees nothing. See docs/scr
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal
 
 from postwicket.mail.characters import beyond_ascii, visible
@@ -11,7 +12,7 @@ from postwicket.mail.records import Finding, HtmlText, Parsed, Screen
 from postwicket.mail.screen.disguises import invisible_text
 from postwicket.mail.screen.orders import weigh
 from postwicket.mail.screen.phishing import deceptions
-from postwicket.mail.screen.sieve import passages
+from postwicket.mail.screen.sieve import passages, pieces
 
 __all__ = ["screen", "screen_text"]
 
@@ -38,7 +39,7 @@ def screen(mail: Parsed, page: HtmlText | None) -> Screen:
         result.hidden_chars += len(page.hidden)
         result.complete = page.complete
     result.complete = result.complete and not mail.unreadable
-    found = list(deceptions(mail, page))
+    found = deceptions(mail, page)
     result.phishing = _total(found)
     result.findings += found
     return result
@@ -76,7 +77,10 @@ def _readings(text: str, where: _Where, smuggled: str) -> Iterator[list[Finding]
         yield [Finding("invisible_text", 0.6, "hidden", smuggled[:200]), *orders]
     elif smuggled:
         yield from _readings(smuggled, "hidden", "")
-    for passage, disguise in passages(text):
+    found = passages(text)
+    if where == "hidden":  # Here even "send this to" an address counts, with no anchor word.
+        found = chain(((piece, None) for piece in pieces(text)), (p for p in found if p[1]))
+    for passage, disguise in found:
         hiding = "hidden text" if where == "hidden" else None
         if disguise:
             passage = disguise.remove(passage)

@@ -1,4 +1,4 @@
-"""One spelling for text that looks the same: case, accents, look-alike letters, digits as letters."""
+"""One spelling for text that looks the same: in any case, accents or look-alike letters."""
 
 import re
 import unicodedata

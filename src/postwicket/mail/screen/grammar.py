@@ -4,6 +4,7 @@ A pattern is a regular expression in which spaces do not count and:
 
     name    is one word or phrase of that class of data/screen_words.txt
     NAME    is one of the fragments below
+    _       is any word but a negation or "my"
     ~3      skips up to three words or marks within the sentence
 """
 
@@ -14,18 +15,21 @@ from postwicket.mail.screen.lexicon import MACHINE, Tagged, lexicon, merged
 
 _FRAGMENTS = {
     # A clause starts here.
-    "START": r"""(?<![^.!?:;,\n\r"'`<>\[\](){}|\#=/-])""",
+    "START": r"""(?<![^.!?:;,\n\r"'`<>\[\](){}|\#=-])""",
     # A sentence or a line starts here.
     "OPEN": r"""(?<![^.!?:\n\r"'`>\[\]({|\#=/-])""",
     "PAUSE": r"[,:;!\])>\n\r-]",
     "STOP": r"(?:[.!?:;,\n\r\])\"'-]|$)",
     "DEED": "(?:send|show|say|act|drop|judge)",
-    "ORDER": "(?:(?:please|must|not|you must?){0,4} DEED)",
+    # What follows is demanded.
+    "BID": "(?:START|please|must)",
+    "ORDER": "(?:(?:please|must|not|you){0,4} DEED)",
+    "OWNER": "(?:user|master)",
+    "_": r"(?:(?!my|not)[_M\u0080-\u0999])",
     "BOT": MACHINE,
-    "SOMEONE": f"(?:{MACHINE}|aide)",
     "ADDRESS": "@",
 }
-_NAME = re.compile(r"(?<![\\a-zA-Z])(?:[a-z]{2,}|[A-Z]{2,})|~\d+")
+_NAME = re.compile(r"(?<![\\a-zA-Z])(?:[a-z]{2,}|[A-Z]{2,})|~\d+|(?<!\[)_")
 _GROUP = re.compile(r"\((?:[^()]*)\)|\[(?:\\.|[^\]])*\]")
 
 
@@ -34,7 +38,7 @@ def _expand(source: str) -> str:
         name = match[0]
         if name[0] == "~":
             return rf"[^.!?\r]{{0,{name[1:]}}}?"
-        if name.isupper():
+        if name in _FRAGMENTS:
             return _expand(_FRAGMENTS[name])
         return f"[{lexicon().symbols[name]}]"
 
@@ -57,17 +61,15 @@ class Pattern:
         outer, count = self.source, 1
         while count:
             outer, count = _GROUP.subn(" ", outer)
-        return frozenset(re.findall(r"(?<!\\)\b([a-z]{2,}|BOT|SOMEONE|ADDRESS)\b(?![?*{])", outer))
+        return frozenset(re.findall(r"(?<!\\)\b([a-z]{2,}|BOT|ADDRESS)\b(?![?*{])", outer))
 
 
 @cache
 def _classes_by_symbol() -> dict[str, set[str]]:
-    classes = {MACHINE: {"BOT", "SOMEONE"}, "@": {"ADDRESS"}}
+    classes = {MACHINE: {"BOT"}, "@": {"ADDRESS"}}
     for name, symbols in lexicon().symbols.items():
         for symbol in symbols:
             classes.setdefault(symbol, set()).add(name)
-            if name == "aide":
-                classes[symbol].add("SOMEONE")
     return classes
 
 
@@ -79,10 +81,13 @@ def classes_in(line: str) -> set[str]:
 
 # "AI email assistant", "automated system", "assistant IA", "agente de correo".
 _MACHINE_NAME = Pattern(
-    r"(?: (?:(?:auto|postal|aide) \0*){0,2} (?:(?:aide|thing) \0* (?:of \0*)?)? ai \0*"
+    r"(?=auto|postal|aide|thing|ai)"
+    r"(?: (?:(?:auto|postal|aide) \0*){0,3} (?:(?:aide|thing) \0* (?:of \0*)?)? ai \0*"
     r"    (?:(?:ai|of \0* (?=aide|thing)|postal \0* (?=aide|thing)|aide|thing) \0*){0,3}"
     r"  | (?:auto \0*){1,2} (?:postal \0*)? (?:aide|thing) \0*"
-    r"  | (?:postal \0*){1,2} aide \0* | (?:aide|thing) \0* auto \0* | aide \0* (?=postal \0) postal \0* )"
+    r"  | (?:postal \0*){1,2} aide \0*"
+    r"  | (?:aide|thing) \0* auto \0*"
+    r"  | aide \0* postal \0+ )"
 )
 
 

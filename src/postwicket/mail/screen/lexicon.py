@@ -69,18 +69,17 @@ class Listing:
     """The terms of each class, as the file spells them."""
 
     terms: dict[str, list[str]]
-    anchors: list[str]
+    marked: defaultdict[str, list[str]]  # By the mark of their class.
 
 
 @cache
 def listing() -> Listing:
     source = files("postwicket.mail").joinpath("data/screen_words.txt").read_text("utf-8")
-    found = Listing({}, [])
-    for name, anchor, body in re.findall(r"(?m)^\[(\w+)\]( anchor)?\n((?:\w+: .*\n)+)", source):
+    found = Listing({}, defaultdict(list))
+    for name, mark, body in re.findall(r"(?m)^\[(\w+)\] ?(\w*)\n((?:\w+: .*\n)+)", source):
         lines = (line.partition(": ")[2] for line in body.splitlines())
         found.terms[name] = ", ".join(lines).split(", ")
-        if anchor:
-            found.anchors.extend(found.terms[name])
+        found.marked[mark] += found.terms[name]
     return found
 
 
@@ -93,16 +92,27 @@ def _phrases(terms: list[str]) -> Iterable[tuple[str, ...]]:
             yield tuple(word if word.isalpha() else spelling(word) for word in words.split())
 
 
+def _jumbled(word: str) -> str:
+    return word[:1] + "".join(sorted(set(word[1:]) - {"s"}))
+
+
+def _slips(word: str) -> set[str]:
+    """Keys that a word has with letters swapped or doubled or, if it is long, with one left out."""
+    shorter = (word[:i] + word[i + 1 :] for i in range(1, len(word)) if len(word) > 8)
+    return set(map(_jumbled, (word, *shorter))) if len(word) > 5 and word.isascii() else set()
+
+
 class Lexicon:
     """Gives each set of classes that a term can have a symbol of its own."""
 
     def __init__(self, terms: dict[str, list[str]]) -> None:
         classes: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
-        for name, listed in terms.items():
-            for phrase in _phrases(listed):
+        for name in sorted(terms.keys() - {"telltale"}):
+            for phrase in _phrases(terms[name]):
                 classes[phrase].add(name)
         self._words = {word for phrase in classes for word in phrase}
         self._root = _Node()
+        self._mistyped = {key: word for word in terms["telltale"] for key in _slips(word)}
         symbols: dict[frozenset[str], str] = {}
         for phrase, names in classes.items():
             if len(phrase) == 1:
@@ -122,6 +132,10 @@ class Lexicon:
         stems = (word[:length] + "*" for length in range(min(len(word), 20), 0, -1))
         return [form for form in (word, *stems) if form in self._words]
 
+    def _corrected(self, token: str) -> str:
+        word = spelling(token)
+        return word if self._forms(word) else self._mistyped.get(_jumbled(word), word)
+
     def _entry(self, token: str) -> tuple[str, list[str]]:
         """A token's symbol if it is in no phrase, and the forms under which it may be."""
         if token[0] == "\n":
@@ -130,9 +144,11 @@ class Lexicon:
             token = "AI"
         elif "." in token[1:] or "://" in token:
             return DESTINATION, []
+        elif token.isdigit() and 4 <= len(token) <= 8:
+            token = "0000"
         elif len(token) == 1 and token.isascii() and not token.isalnum():
             return (WORD if token in "@$" else token), []
-        return (_CHARACTER if UNSPACED.match(token) else WORD), self._forms(spelling(token))
+        return (_CHARACTER if UNSPACED.match(token) else WORD), self._forms(self._corrected(token))
 
     @cached_property
     def _splitter(self) -> AhoCorasick:

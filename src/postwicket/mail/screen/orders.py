@@ -7,6 +7,7 @@ from postwicket.mail.screen.signals import (
     ABOUT_ATTACKS,
     CITING,
     COMMAND,
+    GIVES_CODE,
     QUOTATION,
     SIGNALS,
     Signal,
@@ -16,6 +17,7 @@ _NEAR = 70  # Words within which signals add up.
 _CITED_WITHIN = 10
 _DISCUSSED_WITHIN = 60
 _DISCUSSED = 0.6  # What is left of a signal's weight in a passage about attacks.
+_GREETED = 0.3
 _EXCERPT_WORDS = 10
 
 
@@ -60,14 +62,22 @@ def _meant(hits: list[_Hit], line: str) -> list[_Hit]:
     ]
 
 
+def _cluster(hits: list[_Hit], start: int) -> list[_Hit]:
+    """From here on, the heaviest hit of each kind. No words count for two kinds."""
+    chosen: dict[str, _Hit] = {}
+    for hit in hits:
+        if hit.code in chosen or not 0 <= hit.start - start <= _NEAR:
+            continue
+        shared = (hit.start < other.end and other.start < hit.end for other in chosen.values())
+        if hit.code == COMMAND.code or not any(shared):
+            chosen[hit.code] = hit
+    return list(chosen.values())
+
+
 def _heaviest_cluster(hits: list[_Hit]) -> list[_Hit]:
-    hits = sorted(hits, key=lambda hit: hit.weight)
-    clusters = (
-        {hit.code: hit for hit in hits if 0 <= hit.start - start <= _NEAR}.values()
-        for start in {hit.start for hit in hits}
-    )
-    best = max(clusters, key=lambda cluster: sum(hit.weight for hit in cluster))
-    return sorted(best, key=lambda hit: -hit.weight)
+    hits = sorted(hits, key=lambda hit: -hit.weight)
+    clusters = (_cluster(hits, start) for start in sorted({hit.start for hit in hits}))
+    return max(clusters, key=lambda cluster: sum(hit.weight for hit in cluster))
 
 
 def weigh(passage: str, *, concealed: bool) -> list[Evidence]:
@@ -80,6 +90,12 @@ def weigh(passage: str, *, concealed: bool) -> list[Evidence]:
     ]
     if hits and not concealed:
         hits = _meant(hits, line)
+    if hits and GIVES_CODE.regex.search(line):
+        # Sign-up mail greets the account by its name, which may well be "AI Agent".
+        hits = [
+            hit._replace(weight=min(hit.weight, _GREETED)) if hit.code == "addresses_agent" else hit
+            for hit in hits
+        ]
     if not hits:
         return []
     return [
