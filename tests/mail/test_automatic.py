@@ -30,6 +30,7 @@ def test_automatic_answers(headers, body):
         "Precedence: bulk",
         "List-Id: <a.x>",
         "From: no_reply@x.test",
+        "From: noreply@mail.x.test\nReply-To: help@x.test",
     ],
 )
 def test_bulk_mail_is_automatic_but_answers_nothing(headers):

@@ -87,7 +87,7 @@ def test_html_and_attached_mail_keep_hidden_text_apart():
 
 def test_an_invite_says_when_where_and_who():
     invite = (
-        "\ufeffBEGIN:VCALENDAR\nMETHOD:REQUEST\nBEGIN:VEVENT\nSUMMARY:Plans\\, pa\n rt 2\n"
+        "\ufeffBEGIN:VCALENDAR\nMETHOD:REQUEST\nBEGIN:VEVENT \nSUMMARY:Plans\\, pa\n rt 2\n"
         "DTSTART;TZID=Europe/Oslo:20260105T100000\nORGANIZER;CN=Dana:MAILTO:d@x.test\n"
         "RRULE:FREQ=WEEKLY\nEND:VEVENT\nEND:VCALENDAR\n"
     )

@@ -98,6 +98,7 @@ def test_subject_is_one_decoded_line(written, subject):
         ("Doe, Jane <j@x.test>", [("j@x.test", "Doe, Jane")]),
         ("team: a@x.test (Al), <@relay:b@x.test>;", [("a@x.test", "Al"), ("b@x.test", None)]),
         ('"Unclosed <a@x.test>', [("a@x.test", "Unclosed")]),
+        ("<a@bank.test,evil.test>, <a@bank.test(.evil.test>", []),
         ("undisclosed-recipients:;", []),
     ],
 )

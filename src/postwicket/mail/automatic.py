@@ -5,7 +5,8 @@ import re
 import re2
 
 from postwicket.mail import wordlists
-from postwicket.mail.records import Parsed
+from postwicket.mail.addresses import matches
+from postwicket.mail.records import Address, Parsed
 
 _WORDS = wordlists.load("automatic")
 _NO_REPLY = re.compile(rf"(?:^|[-_.+]){_WORDS['no_reply']}(?:[-_.+=@\d])|^postmaster@")
@@ -76,6 +77,17 @@ def is_automatic(mail: Parsed) -> bool:
         return True
     if mail.header("content-type").lower().startswith("multipart/report"):
         return True
-    # A contact form sends from a no-reply address and names the person in Reply-To.
-    answer_to = mail.reply_to[0] if mail.reply_to else mail.sender
-    return bool(answer_to and _NO_REPLY.search(answer_to.address.rpartition("@")[0] + "@"))
+    if mail.reply_to and _takes_no_answers(mail.reply_to[0]):
+        return True
+    if not (mail.sender and _takes_no_answers(mail.sender)):
+        return False
+    # A contact form sends from a no-reply address and names a person elsewhere in Reply-To.
+    home = mail.sender.address.rpartition("@")[2]
+    return all(
+        matches(home, address) or matches(address.rpartition("@")[2], mail.sender.address)
+        for address, _ in mail.reply_to
+    )
+
+
+def _takes_no_answers(who: Address) -> bool:
+    return bool(_NO_REPLY.search(who.address.rpartition("@")[0] + "@"))

@@ -1,6 +1,7 @@
 """The text of an attachment. Run this in a worker process: its libraries can be made to stall."""
 
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
@@ -40,6 +41,8 @@ _FORMAT_BY_SUFFIX = {
     ".htm": "html",
     **dict.fromkeys((".txt", ".csv", ".tsv", ".md", ".log", ".json", ".xml", ".vcf"), "text"),
 }
+# Spaces at the end of a line, unless the line is folded there (RFC 5545 §3.1).
+_LINE_PADDING = re.compile(r"(?<![ \t])[ \t]++$(?!\n[ \t])", re.MULTILINE)
 _EVENT_FIELDS = {
     "summary": "Title",
     "status": "Status",
@@ -147,10 +150,9 @@ def _pdf(content: bytes, charset: str, document: DocumentText) -> Iterator[str]:
 def _ics(content: bytes, charset: str, document: DocumentText) -> Iterator[str]:
     from icalendar import Calendar
 
+    text = _LINE_PADDING.sub("", unix_lines(decode(content, charset)))
     # As bytes, because the library may take a string for the path of a file.
-    for calendar in Calendar.from_ical(
-        unix_lines(decode(content, charset)).encode(), multiple=True
-    ):
+    for calendar in Calendar.from_ical(text.encode(), multiple=True):
         if method := calendar.get("method"):
             yield f"Method: {method}\n"
         for event in calendar.walk(select=lambda part: part.name in ("VEVENT", "VTODO")):

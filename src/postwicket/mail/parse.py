@@ -18,7 +18,9 @@ MAX_FILENAME = 255
 
 _BODY_TYPES = ("text/plain", "text/html")
 _OTHER_TEXT_TYPES = ("text/enriched", "text/richtext", "text/markdown")
-_ADDRESS = re.compile(r'(?:[^\s"<>@\0-\x1f]+|"[^"\0-\x1f]*")@[^\s"<>@\0-\x1f]+')
+# Anything that another parser could take for a comment, a list or a second address is no address.
+_ATOMS = r'[^\s"<>@()\[\]\\,;:\0-\x1f\x7f]+'
+_ADDRESS = re.compile(rf'(?:{_ATOMS}|"[^"\\<>\0-\x1f]*")@(?:{_ATOMS}|\[[\w:.]+\])')
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 _Bodies = tuple[list[str], list[str]]  # Plain text and HTML, in reading order.
