@@ -6,20 +6,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from postwicket.mail.codes.urls import LINK, take_urls
 from postwicket.mail.codes.words import Word, lexicon, plain
 from postwicket.mail.records import Link
 
-LINK = "\0"  # Stands where a URL stood. Parsed mail holds no NUL of its own.
 MAX_SOURCE = 60_000  # Tracked URLs can be most of a text, so this is well above MAX_PROSE.
 MAX_PROSE = 8_000
+MAX_LINKS = 80
 
-# Ends at punctuation that scripts without spaces put straight after a URL.
-URL = re.compile(
-    r"(https?://[^\s<>\"\0«»\u200b-\u201f\u3000-\u30ff\uff00-\uffef]+)",
-)
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
-_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u4e00-\u9fff\uac00-\ud7af]")
-_OPENERS = {")": "(", "]": "[", "}": "{"}
 # A line that goes on in lower case was only wrapped, and "No. 5" is one sentence.
 _SENTENCE_END = re.compile(
     r"[.!?؟。।۔\n](?:(?<=[。।۔!?])|(?<=\n)(?![a-zà-ÿа-я])|(?<!\n)(?=\s)(?! \d))"
@@ -31,15 +26,9 @@ class Body:
     """The start of a text. Offsets refer to `text`, where each URL is one LINK character."""
 
     def __init__(self, source: str, links: Sequence[Link] = ()) -> None:
-        self.links = links
-        pieces = URL.split(source[:MAX_SOURCE])
-        self.urls: list[str] = []
-        known = {link.url for link in links}
-        for index in range(1, len(pieces), 2):
-            url = _trim(pieces[index], known)
-            self.urls.append(url)
-            pieces[index] = LINK + pieces[index][len(url) :]
-        text = plain("".join(pieces)[:MAX_PROSE])[:MAX_PROSE]
+        self.links = links[:MAX_LINKS]
+        text, self.urls = take_urls(_cut(source, MAX_SOURCE), {link.url for link in self.links})
+        text = _cut(plain(_cut(text, MAX_PROSE)), MAX_PROSE)
         self.text = _ADDRESS.sub("@", text) if "@" in text else text
         self.words = _without_things_done(lexicon("words").find(self.text))
         self.kinds = {word.kind for word in self.words}
@@ -112,16 +101,8 @@ def _without_things_done(words: list[Word]) -> list[Word]:
     return [w for w in words if w.kind == "notice" or w.start not in done] if done else words
 
 
-def _trim(url: str, known: set[str]) -> str:
-    """Drop what belongs to the sentence: closing marks, and brackets opened before the URL."""
-    if url[:-1] in known and url not in known:
-        return url[:-1]
-    if url not in known and (word := _UNSPACED_SCRIPT.search(url)):
-        url = url[: word.start()]
-    for _ in range(8):
-        last = url[-1]
-        unmatched = last in _OPENERS and url.count(last) > url.count(_OPENERS[last])
-        if url in known or not (unmatched or last in ".,;:!?'*|،؟।"):
-            break
-        url = url[:-1]
-    return url
+def _cut(text: str, limit: int) -> str:
+    """The start of a text, ending at a space or line end so as to leave no half code or URL."""
+    if len(text) <= limit:
+        return text
+    return text[: max(text.rfind(" ", 0, limit), text.rfind("\n", 0, limit), 0)]

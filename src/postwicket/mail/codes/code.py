@@ -12,7 +12,7 @@ from postwicket.mail.codes.labels import (
     is_named_otherwise,
     lead_in,
 )
-from postwicket.mail.codes.shapes import Candidate, candidates, is_listed_word
+from postwicket.mail.codes.shapes import Candidate, candidates, is_listed_word, is_random
 from postwicket.mail.codes.topic import Topic
 
 PASS = 5.0
@@ -24,7 +24,6 @@ _VOUCHER = re.compile(
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _ROUND_OR_YEAR = re.compile(r"\d\d00|\d+000|(?:19|20)\d\d")
-_UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{4}|q[^u]|^[^aeiou]+$")
 _POINTS_AT_NEXT = re.compile(r"(?:[:=\"'“«「【\[*]|\bis|[は为為是는은])\s*\Z")
 
 
@@ -86,27 +85,17 @@ def _is_ruled_out(body: Body, candidate: Candidate, setting: Setting) -> bool:
         # Capitals are also headings and brands, so they need more in their favour.
         if is_listed_word(body, candidate.start, candidate.end):
             return True
-        random = _is_random(candidate.value) and len(candidate.value) > 4
+        random = is_random(candidate.value) and len(candidate.value) > 4
         asked_for = setting.label is not None or setting.alone or "enter" in setting.near
         if not ((setting.label and setting.apart) or (random and asked_for)):
             return True
-        if candidate.value.islower() and not (
-            random
-            or body.is_alone(candidate.start, candidate.end)
-            or ":" in body.text[candidate.start - 2 : candidate.start]
-        ):
-            return True  # "Your code is below."
     return is_named_otherwise(body, candidate, setting.start)
-
-
-def _is_random(letters: str) -> bool:
-    return _UNPRONOUNCEABLE.search(letters.lower().replace("-", "")) is not None
 
 
 def _shape_points(candidate: Candidate, setting: Setting) -> float:
     value = candidate.value
     if candidate.shape == "letters":
-        return 0 if _is_random(value) else -1.5
+        return 0 if is_random(value) else -1.5
     if _VOUCHER.fullmatch(value):
         return -3
     if candidate.shape == "mixed":  # In running text it may be a model, a protocol or a version.
@@ -148,7 +137,7 @@ def _unlabelled_points(topic: Topic, candidate: Candidate, setting: Setting) -> 
     usual = candidate.shape == "digits" and len(candidate.value) == 6
     points = 2.0 * enter + 1.5 * asks
     if topic.subject & _NOUNS and (setting.apart or points or usual):
-        points += 2 + bool(topic.subject & {"otp", "verify", "sign_in", "once"})
+        points += 2 + 0.5 * enter + bool(topic.subject & {"otp", "verify", "sign_in", "once"})
     elif setting.apart and topic.kinds & _NOUNS:
         points += 1
     elif points and (topic.subject & _ASKS or (topic.brief and topic.access > 1)):

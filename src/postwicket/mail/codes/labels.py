@@ -10,6 +10,7 @@ from postwicket.mail.codes.words import Word
 # What a label is worth.
 CERTAIN = 5.0
 BARE = 2.5  # "Code" and nothing more.
+UNKNOWN = 1.0  # "Candidate code": of some kind that is on no list.
 FOREIGN = -10.0  # It names another kind of code.
 
 _QUALIFIERS = {
@@ -22,6 +23,8 @@ _REACH = 24  # Characters between a noun and its qualifier.
 _DIRECTLY_AFTER = re.compile(r"[^\W\d]{0,3}[ .]{0,2}(?:in |with )?")
 _AFTER_A_LINKING_WORD = re.compile(r"[^\W\d]{0,4}\.?(?: [^\W\d]{1,7}){0,2}(?<!\.)[^\w,.!]*|\.:? ")
 _NAME = re.compile(r"(?<= )[A-Z][A-Za-z]+ \Z")
+_KIND_BEFORE = re.compile(r"\b[Yy]our (?!new |unique |personal |own |digit )[a-z]+ \Z")
+_KIND_AFTER = re.compile(r" d[eio] [^\W\dA-Z]{4}")
 _NUMBER = re.compile(r"\d{4}")
 _UNITS = frozenset({"second", "minute", "hour", "day"})
 _ASKING = frozenset({"enter", "verify", "confirm", "sign_in"})
@@ -103,4 +106,7 @@ def _qualify(body: Body, noun: Word, start: int, end: int, reach: int) -> float:
             return FOREIGN  # "Your old login code".
         worth = _QUALIFIERS[word.kind]
         ranked.append((len(between), worth != FOREIGN, -worth))
-    return -min(ranked)[2] if ranked else BARE
+    if ranked:
+        return -min(ranked)[2]
+    kind_before = _KIND_BEFORE.search(body.text, max(start, noun.start - 24), noun.start)
+    return UNKNOWN if kind_before or _KIND_AFTER.match(body.text, noun.end, end) else BARE

@@ -1,8 +1,10 @@
 """Picks the one-time link: the one whose label, sentence or path asks best to be used."""
 
 from postwicket.mail.codes.body import Body, Found
-from postwicket.mail.codes.places import ACTIONS, Place, places
+from postwicket.mail.codes.places import Place, places
 from postwicket.mail.codes.topic import Topic
+from postwicket.mail.codes.urls import is_tracked, names_its_token
+from postwicket.mail.codes.words import ACTIONS
 
 PASS = 5.0
 PLAINLY = 0.8  # Of `_asks`: the words leave little doubt.
@@ -81,7 +83,7 @@ def _word_points(place: Place, topic: Topic, has_code: bool) -> float:
     ):
         points -= 3  # The sentence is about the code.
     # Also prefers the direct URL when a mail gives both.
-    points += 1 if place.names_its_token else 0.5 * (not place.is_tracked)
+    points += 1 if names_its_token(place.url) else 0.5 * (not is_tracked(place.url))
     points -= 4 * ("trade" in label) + 3 * ("trade" in place.path) + 1.5 * ("trade" in around)
     points -= 4 * ("technical" in label | place.before and not by_path)
     return max(points, 3.5) if place.first and points >= 0 else points
@@ -91,7 +93,7 @@ def _mail_points(place: Place, topic: Topic) -> float:
     subject = topic.subject
     points = 2 * _asks(subject, topic) + 0.5 * min(topic.access, 3)
     # A short automatic mail about an account is there for the link that it spells out.
-    if place.bare and topic.brief:
+    if topic.brief and (place.bare or (place.path & ACTIONS and names_its_token(place.url))):
         if _asks(place.path, topic) == 1 or subject & (_CONFIRMS | {"reset", "password"}):
             points += 2.5
         elif subject & ACTIONS or topic.access > 1:

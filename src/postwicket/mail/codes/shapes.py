@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from postwicket.mail.codes.body import Body
 
 MAX_CANDIDATES = 200
+MAX_LABELS = 20
 
 # A digit, or a capital that does not merely start a word. The class in front keeps the scan fast.
 _SEED = re.compile(r"[A-Z\d](?:(?<=\d)|(?<=[a-z].)|(?=[a-z]*[A-Z\d]|[ |\t\n]+[A-Z\d]\b))")
@@ -25,8 +26,10 @@ _TOKEN = re.compile(
 )
 _SPACED = re.compile(rf"(?:[A-Z\d]{{3}} [A-Z\d]{{3}}|[A-Z\d]{{4}} [A-Z\d]{{4}}){_END}")
 _LOWER_CASE = re.compile(
-    r"[^\n:]{0,60}?(?::[ \n]*|\n\s*| (?=[a-z-]+\.?\s))([a-z]{4,12}(?:-[a-z]{3,8}){0,4})(?:\.\s| *\n|\.?$)"
+    r"(?:[^\n:.]{0,60}+\.?[:\n]\s*+|(?P<inline>(?: \w{1,6})? ))"
+    r"(?P<code>[a-z]{4,12}(?:-[a-z]{3,8}){0,4})(?:\.\s| *\n|\.?$)"
 )
+_UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{4}|q[^u]|^[^aeiou]+$")
 _PREFIXED = re.compile(r"(?:[A-Z]|OTP|PIN|CODE)-\d{4,}")
 _GROUPS = re.compile(r"[A-Za-z\d]+")
 _JOINED_BEFORE = re.compile(r"(?:[#№$€£¥₹₩₽+©〒] ?|[/\\@=&%]|\w[._*•]|\*{3}|\d[,:]|\d\) ?|[À-ɏ])\Z")
@@ -71,9 +74,18 @@ def candidates(body: Body) -> Iterator[Candidate]:
         if position - start >= 4 and (candidate := _candidate(text, start, position)):
             yield candidate
     # Lower-case letters look like any word, so they count only where a label points at them.
-    for word in body.words:
-        if word.kind in ("code", "otp") and (token := _LOWER_CASE.match(text, word.end)):
-            yield Candidate(token.start(1), token.end(1), token[1], "letters")
+    for noun in [word for word in body.words if word.kind in ("code", "otp")][:MAX_LABELS]:
+        token = _LOWER_CASE.match(text, noun.end)
+        # Not "your code is below".
+        if token and (
+            not token["inline"] or is_random(token["code"]) or token["code"].count("-") > 1
+        ):
+            yield Candidate(*token.span("code"), token["code"], "letters")
+
+
+def is_random(letters: str) -> bool:
+    """Whether these letters could hardly be a word."""
+    return _UNPRONOUNCEABLE.search(letters.lower().replace("-", "")) is not None
 
 
 def _spaced_groups(body: Body, start: int) -> re.Match[str] | None:

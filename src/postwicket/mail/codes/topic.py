@@ -11,7 +11,8 @@ SHORT_MAIL = 1_500
 
 _SIGNS_OF_ACCESS = frozenset({"otp", "once", "verify", "sign_in", "sign_up", "reset", "caution"})
 _TRADES = frozenset({"trade", "handover"})
-_PRICE_OR_PERCENT = re.compile(r"[%$€£₽](?:(?<=\d.)|(?<=\d .)|\d)")
+_SIGNS = "%$€£₽"
+_PRICE_OR_PERCENT = re.compile(rf"[{_SIGNS}](?:(?<=\d.)|(?<=\d .)|\d)")
 _REPLY = re.compile(r"\s*(?:re|aw|sv|antw|odp|res|ynt|回复|回覆|答复|ответ)(?:\[\d+\])? ?:", re.I)
 _FORWARD = re.compile(r"\s*(?:fwd?|wg|tr|rv|enc|vs|vb|pd|i|doorst|转发|轉寄|転送|전달) ?:", re.I)
 _ROLE = re.compile(
@@ -43,7 +44,8 @@ def read_topic(mail: Parsed, subject: Body, body: Body) -> Topic:
     access += {"confirm", "account"} <= subject.kinds
     trades = {body.text[w.start : w.end].lower() for w in body.words if w.kind in _TRADES}
     trade = min(len(trades), 3) + 2 * bool(_TRADES & subject.kinds)
-    trade += bool(_PRICE_OR_PERCENT.search(f"{subject.text} {body.text}"))
+    text = f"{subject.text} {body.text}"
+    trade += any(sign in text for sign in _SIGNS) and bool(_PRICE_OR_PERCENT.search(text))
     if "account" in subject.kinds and subject.kinds & {"verify", "confirm"}:
         trade = min(trade, 1)  # A shop's sign-up mail has offers in it too.
     automatic = _is_from_a_program(mail)

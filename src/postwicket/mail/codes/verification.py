@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Literal
 from urllib.parse import urlsplit
 
-from postwicket.mail.codes.body import URL, Body, Found
+from postwicket.mail.codes.body import Body, Found
 from postwicket.mail.codes.code import find_code
 from postwicket.mail.codes.expiry import find_expiry
 from postwicket.mail.codes.link import find_link
-from postwicket.mail.codes.places import ACTIONS, MAX_LINKS
 from postwicket.mail.codes.shapes import has_digits_or_capitals
 from postwicket.mail.codes.topic import Topic, is_discussion, is_reply, read_topic
-from postwicket.mail.codes.words import lexicon, plain
+from postwicket.mail.codes.urls import URL
+from postwicket.mail.codes.words import ACTIONS, lexicon, plain
 from postwicket.mail.records import HtmlText, Parsed, Verification
 from postwicket.mail.sites import site
 
@@ -76,7 +76,7 @@ def _new_body(title: str, page: HtmlText | None, new_text: str | None) -> Iterat
     """Of a reply only the new text counts, so that a quoted code is not served again."""
     if new_text and _is_promising(title, new_text):
         body = Body(new_text, page.links if page else ())
-        body.links = [link for link in body.links[:MAX_LINKS] if link.url in body.urls]
+        body.links = [link for link in body.links if link.url in body.urls]
         yield body
 
 

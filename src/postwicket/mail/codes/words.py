@@ -8,7 +8,11 @@ from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick, Implementation
 
-_ASCII_MARKS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+ACTIONS = frozenset({"verify", "confirm", "sign_in", "sign_up", "reset", "invite", "password"})
+
+_ASCII = bytes(range(128))
+_ACCENTED = re.compile("[À-ÿ©®]*")
+_ASCII_MARKS = bytes(byte for byte in _ASCII if not chr(byte).isalnum())
 _MARKS_TO_SPACES = bytes.maketrans(_ASCII_MARKS, b" " * len(_ASCII_MARKS))
 _OTHER_MARKS = re.compile("[¡«»¿·־،؛؟۔।\u2010-\u2027、。「-】]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -61,15 +65,20 @@ def lexicon(name: str) -> Lexicon:
 
 def plain(text: str) -> str:
     """`text` without invisible characters, and with wide forms and odd spaces made ordinary."""
-    if text.isascii():
+    if text.isascii() or _is_simple(text):
         return text
     # A wide comma parts two numbers, and as a bare "," it would join them.
     return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text).replace("，", ", "))
 
 
+def _is_simple(text: str) -> bool:
+    """Whether all that is not ASCII is accented Latin letters. Far quicker than a search."""
+    return _ACCENTED.fullmatch(text.encode().translate(None, _ASCII).decode()) is not None
+
+
 def _fold(text: str) -> str:
     """Lower case, with a space at each end and for each mark. No character changes its place."""
-    if not text.isascii():
+    if not (text.isascii() or _is_simple(text)):
         text = _OTHER_MARKS.sub(" ", text).replace("İ", "i")  # Its lower case is two characters.
     return f" {text.lower()} ".encode().translate(_MARKS_TO_SPACES).decode()
 
