@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from postwicket.mail.html_limits import within_limits
 from postwicket.mail.html_page import OUTLOOK_RULE, Page
@@ -18,12 +18,10 @@ from postwicket.mail.records import HtmlText
 
 Closer = Callable[[], None] | None
 
-_MARKUP = re.compile(r"<[^<>]*>|^\[if [^\]]*\]>?|\[endif\]")
+# Outlook's conditional comments hold markup and styles, which are not text.
+_MARKUP = re.compile(r"<style[^<>]*+>[^<]*+|<[^<>]*+>|<!-*|^\[if [^\]]*\]>?|\[endif\]")
 # Containers in which clients put the earlier mail without a <blockquote>.
-_QUOTE_CONTAINER = re.compile(
-    r"yahoo_quoted|protonmail_quote|zmail_extra|tutanota_quote|front-blockquote|quoted-?text"
-    r"|AOLMsgPart|mail-quote-collapse|hs_reply\b|msg-quote|reply-quote|email[-_]quote"
-)
+_QUOTE_CONTAINER = re.compile(r"yahoo_quoted|front-blockquote|AOLMsgPart|mail-quote-collapse")
 _OUTLOOK_BORDER = re.compile(r"border-top: ?solid #(?:E1E1E1|B5C4DF) 1\.0pt")
 _NO_MARGIN = re.compile(r"margin(?:-bottom)?: ?0(?:px|in|cm)?(?:;|$)")
 _NO_BORDER = re.compile(r"border: ?(?:none|0)")
@@ -49,7 +47,8 @@ def read_html(html: str) -> HtmlText:
     """Read an HTML body. Past a limit the rest is left unread, and `complete` is False."""
     tags = html.count("<")
     readable = within_limits(html, tags)
-    tree = LexborHTMLParser(readable)
+    # With events on, each <option> makes the parser search its whole <select>.
+    tree = LexborHTMLParser(readable, options=LexborDocumentOptions.WO_EVENTS)
     styles, all_styles = sheet_styles(tree, tags)
     page = Page()
     hidden = _walk(tree.root, styles, page)

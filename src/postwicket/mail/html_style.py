@@ -4,13 +4,12 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 from tinycss2.color4 import parse_color
 
 Colour = tuple[float, float, float, float]  # Red, green, blue and alpha, each from 0 to 1.
 Attributes = dict[str, str | None]
 
-MAX_SELECTOR_WORK = 20_000_000  # Selectors times tags.
 STYLING_ATTRIBUTES = frozenset({"hidden", "bgcolor", "background", "color", "text", "size"})
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
@@ -26,6 +25,8 @@ _RELEVANT = re.compile(
 _ALWAYS = re.compile(r"@media(?: only)? (?:all|screen)", re.I)
 # States such as :hover never apply at rest, and :has() can cost far more than a linear pass.
 _DYNAMIC = re.compile(r":(?!not\(|first-|last-|only-|root|link)|~")
+_COMBINATOR = re.compile(r" ?([>+]) ?")
+_STEP = re.compile(r"(?:\[[^\]]*\]|\S)+")
 _COLLAPSED = re.compile(
     r"scale[xy]?\(\s*0(?:\.0\d*)?\s*[,)]|translate[xy]?\(\s*-\d{4}|opacity\(\s*0%?\s*\)"
     r"|rect\((?:[\s,]*[01](?:px)?){4}\s*\)|inset\(\s*(?:[5-9]\d|100)%|circle\(\s*0(?:px|%)?\s*\)"
@@ -218,25 +219,50 @@ def _specificity(rule: tuple[str, str]) -> tuple[int, int]:
 def sheet_styles(tree: LexborHTMLParser, tags: int) -> tuple[dict[int, str], bool]:
     """Declarations from <style> by element `mem_id`, and whether every rule was applied."""
     styles: dict[int, str] = {}
-    work = 0
+    allowance = 4_000_000 + 200 * tags  # Roughly, nodes visited and characters copied.
     sheet = "".join(
         node.text() for node in tree.tags("style") if not _conditional(node.attributes.get("media"))
     )
     for selector, style in sorted(_rules(sheet), key=_specificity) if sheet else ():
-        if not selector or _DYNAMIC.search(selector):
+        if not selector or len(selector) > 200 or _DYNAMIC.search(selector):
             continue
-        work += (tags + 1000) * (1 + 4 * selector.count(" "))
-        if work > MAX_SELECTOR_WORK:
-            return styles, False
-        try:
-            nodes = tree.css(selector)
-        except SelectolaxError:  # Browsers skip a selector that they cannot read, too.
-            continue
+        nodes = _select(tree, selector)
         for node in nodes:
             key = node.mem_id
             styles[key] = styles[key] + style if key in styles else style
-        work += len(nodes) * (10 + len(style) // 4)
+        allowance -= (tags + 500) * (1 + 3 * selector.count(" ")) + len(nodes) * (20 + len(style))
+        if allowance < 0:
+            return styles, False
     return styles, True
+
+
+def _select(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:
+    """Match one step at a time, because lexbor backtracks exponentially over "a b c d"."""
+    nodes: list[LexborNode] | None = None
+    for step in _STEP.findall(_COMBINATOR.sub(r"\1", selector)):
+        try:
+            found = tree.css(step)
+        except SelectolaxError:  # Browsers skip a selector that they cannot read, too.
+            return []
+        nodes = found if nodes is None else _descendants(found, nodes)
+        if not nodes:
+            break
+    return nodes or []
+
+
+def _descendants(nodes: list[LexborNode], ancestors: list[LexborNode]) -> list[LexborNode]:
+    inside = {ancestor.mem_id: True for ancestor in ancestors}
+    kept = []
+    for node in nodes:
+        path, above = [], node.parent
+        while above is not None and above.mem_id not in inside:
+            path.append(above.mem_id)
+            above = above.parent
+        found = above is not None and inside[above.mem_id]
+        inside.update(dict.fromkeys(path, found))
+        if found:
+            kept.append(node)
+    return kept
 
 
 def _conditional(media: str | None) -> bool:

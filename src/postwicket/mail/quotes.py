@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from postwicket.mail.invisible import without_invisible
-from postwicket.mail.quotes_blocks import is_quoted, last_paragraph, quote_end, quoted_mark
+from postwicket.mail.quotes_blocks import (
+    has_unmarked_lines,
+    is_quoted,
+    last_paragraph,
+    quote_end,
+    quoted_mark,
+)
 from postwicket.mail.quotes_footers import without_footers
 from postwicket.mail.quotes_intent import (
     history_matters,
@@ -183,7 +189,9 @@ def _kept(runs: list[_Run], cites: bool) -> list[str]:
         if run.role is _Role.CITATION and last and not shown:
             continue
         if run.role is _Role.HISTORY and not (introduced and (last or index > 1)):
-            if quotes > 1 and not last:
+            if not last and has_unmarked_lines(lines):
+                pass  # They looked wrapped, but among answers they may be answers too.
+            elif quotes > 1 and not last:
                 lines = last_paragraph(lines)
             # Answers that are typed inside the quote get its marks too.
             elif not (

@@ -99,7 +99,9 @@ def _unwrap(lines: list[str], index: int, floor: int, line: str) -> tuple[int, s
 
 def _continues(earlier: str, line: str) -> bool:
     """Whether `line` is too little to be an attribution and `earlier` looks like its start."""
-    if earlier.count("<") > earlier.count(">") or line.startswith(("<", "(", "[")):
+    if earlier.count("<") > earlier.count(">") or line.startswith(
+        ("<", "(", "[mailto", ",", "news:")
+    ):
         return True
     dated = has_date(_without_names(line))
     if "@" in earlier and "@" not in line and line.endswith((":", "：")):
@@ -117,6 +119,8 @@ def _continues(earlier: str, line: str) -> bool:
 
 def _certainty(line: str) -> Certainty:
     line = line.replace("&lt;", "<").replace("&gt;", ">").strip()
+    if " news:" in line:  # Outlook Express ends with the article's id instead of a colon.
+        line = line.partition(" news:")[0].removesuffix(" in message") + ":"
     addressed = bool(ADDRESS.search(line))
     framed = line.startswith(("--", "==", ">>>")) and line.endswith(("--", "==", ">>>"))
     if "://" in line or "mailto:" in line:
@@ -132,10 +136,16 @@ def _certainty(line: str) -> Certainty:
     # Words in lower case are prose, apart from the verb and a few in the date.
     prose = sum([word.islower() for word in bare.split() if word[:2].isalpha() and len(word) > 1])
     prose -= max((len(folded[start:end].split()) for start, end in verbs), default=0)
-    if prose > 9 or (verbs and _NARRATIVE.match(folded, verbs[-1][1]) and prose > 3):
+    if verbs and _NARRATIVE.match(folded, verbs[-1][1]) and prose > 3:
         return Certainty.NONE
-    signed = bool(_ENDS_WITH_ADDRESS.search(line))
     opens = _opens(line)
+    if colon and verbs and addressed and timed and opens and prose < 20:
+        return Certainty.SURE
+    if prose > 9:
+        return Certainty.NONE
+    if line.startswith("["):  # The time stamp of a pasted chat or log.
+        return Certainty.LIKELY if colon else Certainty.NONE
+    signed = bool(_ENDS_WITH_ADDRESS.search(line))
     exact = addressed or timed or NUMERIC_DATE.search(folded) or " you wrote" in folded
     if dated and colon and verbs and exact and (opens or prose <= 5):
         return Certainty.SURE

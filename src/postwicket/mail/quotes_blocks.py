@@ -89,6 +89,10 @@ def _was_wrapped(lines: list[str], index: int, prefix: str) -> bool:
     return len(above) <= 80 and len(above) + len(line.split(maxsplit=1)[0]) >= 72
 
 
+def has_unmarked_lines(quote: list[str]) -> bool:
+    return bool(quote) and quote[0][:1] == ">" and any(line[:1].isalnum() for line in quote)
+
+
 def last_paragraph(quote: list[str]) -> list[str]:
     """The end of a quote, which is what the answer under it speaks to."""
     blank = [not line.strip("> \t|") for line in quote]

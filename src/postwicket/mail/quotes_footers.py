@@ -73,7 +73,7 @@ def _is_signature(above: str, delimiter: str, lines: list[str]) -> bool:
     if len(lines) > _MAX_SIGNATURE_LINES:
         return False
     if delimiter in ("-- ", "--\xa0"):  # RFC 3676 §4.3.
-        return not any(map(_LIST_ITEM.match, lines[:1])) or len(lines) == 1
+        return len(lines) < 2 or not (_LIST_ITEM.match(lines[0]) or lines[0].startswith("-- "))
     if not _RULE.fullmatch(delimiter.rstrip()):
         return False
     if len(lines) <= 8 and words.NOTICE.search(fold(" ".join(lines[:2])[:300])):
@@ -105,7 +105,10 @@ def is_footer(line: str) -> bool:
         line = _VOWEL_MARKS.sub("", line)
         if _UNSPACED.search(line):
             return _is_unspaced_footer(fold(line))
-    if words.FOOTER_VERBS.isdisjoint(line.lower().split()) or "?" in line:
+    lowered = line.lower()
+    if lowered in words.SLOGANS:
+        return True
+    if words.FOOTER_VERBS.isdisjoint(lowered.split()) or "?" in line:
         return False
     line = _APOLOGY.sub("", line).strip()
     if _NAMED_DEVICE.fullmatch(line):

@@ -12,7 +12,7 @@ from postwicket.mail.quotes_words import fold
 from postwicket.mail.records import Parsed
 
 _PREFIX = re.compile(r"\s*(?:\[[^\]]{0,40}\]\s*){0,3}\[?([^\W\d][^:：\[]{0,14})(?:\[\d+\])?[:：]")
-_LIST_ITEM = re.compile(r"[-*•>]|\w\w?[.)] ")
+_LIST_ITEM = re.compile(r"[-*•>]|\w\w?[.)] |[^\d+(]{0,60}\d")
 _EMOJI_NAME = re.compile(r"(?:(?<!\w):[\w+-]+|[(/]):$")
 _CLAUSE_END = re.compile(r"[,.!:;]| [-–—]")
 _ANSWER_TAG = re.compile(r"\[([^\W\d][\w .]{1,30})\]|^\W{0,3}([^\W\d]{2,20})(?:>|: )")
@@ -43,9 +43,13 @@ def history_matters(written: list[str], mark: Mark, history: list[str], mail: Pa
     if greets and written[0].endswith(",") and written[0].count(" ") <= 2:
         return True
     # A mail without a Message-ID has lost its headers, so their silence says nothing.
-    starts_thread = mail.message_id and mail.subject and not is_reply(mail)
-    if starts_thread and fold(mark.subject)[-15:] not in fold(mail.subject or ""):
-        return True
+    if (
+        mail.message_id
+        and mail.subject
+        and not is_reply(mail)
+        and mark.kind is not Kind.REPLY_ABOVE
+    ):
+        return True  # A new thread has no history: this is a form, a notice or a pasted mail.
     return points_below(written) or (mark.kind is Kind.HISTORY and _has_answers(history, mail))
 
 

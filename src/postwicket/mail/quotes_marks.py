@@ -36,7 +36,6 @@ class Mark(NamedTuple):
     start: int
     end: int  # The line after the mark.
     before: str = ""  # New text that shares the mark's first line.
-    subject: str = ""  # Of the earlier mail, if the mark names it.
 
 
 def find_mark(lines: list[str], index: int, floor: int) -> Mark | None:
@@ -44,6 +43,10 @@ def find_mark(lines: list[str], index: int, floor: int) -> Mark | None:
     line = lines[index][:MAX_LINE].strip()
     if kind := _divider(line):
         return _with_details(lines, Mark(kind, index, index + 1))
+    if index + 1 < len(lines) and line.startswith(_RULES) and not line.strip(DECORATION):
+        below = lines[index + 1]
+        if len(below) < 60 and words.REPLY_ABOVE.spans(fold(below)):
+            return Mark(Kind.REPLY_ABOVE, index, index + 2)
     if line.endswith(":") and len(line) > 25 and line.find(":") > 20:  # Too late for a label.
         return _attribution(lines, index, floor)
     if block := _header_block(lines, index) or _notes_block(lines, index, floor):
@@ -90,7 +93,7 @@ def _with_details(lines: list[str], divider: Mark) -> Mark:
     if divider.kind is Kind.REPLY_ABOVE or first == len(lines):
         return divider
     if block := _header_block(lines, first):
-        return divider._replace(end=block.end, subject=block.subject)
+        return divider._replace(end=block.end)
     for index in range(first, min(first + 2, len(lines))):
         if (mark := _attribution(lines, index, first)) and mark.start == first:
             return divider._replace(end=mark.end)
@@ -105,7 +108,11 @@ def _with_title(lines: list[str], block: Mark, floor: int) -> Mark:
         return block._replace(start=above)
     if title in words.FORWARD or _GMAIL_FORWARD.fullmatch(line):
         return block._replace(kind=Kind.FORWARD, start=above)
-    return block._replace(start=above) if line.startswith("--") and line.endswith("--") else block
+    if not (line.startswith("--") and line.endswith("--")):
+        return block
+    # A title that is not listed may well say "forwarded". Outlook's never does, and has no spaces.
+    unknown = title and "- " in line and "origin" not in title and not has_date(title)
+    return block._replace(kind=Kind.FORWARD if unknown else block.kind, start=above)
 
 
 def _attribution(lines: list[str], index: int, floor: int) -> Mark | None:
@@ -183,12 +190,12 @@ def _header_block(lines: list[str], start: int) -> Mark | None:
             )
         else:
             found = addressed and has_date(sent) and TIME.search(sent)
-        return Mark(Kind.HISTORY, start, end, subject=known.get("subject", "")) if found else None
+        return Mark(Kind.HISTORY, start, end) if found else None
     # In a language that is not listed, Outlook's order of the values tells.
     if not leads and 4 <= len(fields) <= 6 and "from" not in known:
         sent = fields[1][1]
         if has_date(sent) and TIME.search(sent) and "@" not in sent:
-            return Mark(Kind.HISTORY, start, end, subject=fields[-1][1])
+            return Mark(Kind.HISTORY, start, end)
     return None
 
 

@@ -63,6 +63,7 @@ LABELS = {label: kind for kind, labels in _DATA["labels"].items() for label in _
 ANY_LABEL = re.compile(f"({_either(LABELS)}) ?[:：]")
 
 _PRODUCTS = _listed(_DATA["footer"]["products"])
+SLOGANS = _listed(_DATA["footer"]["slogans"])
 FOOTER_VERBS = _listed(_DATA["footer"]["verbs"])
 FOOTER_WORDS = FOOTER_VERBS | _listed(_DATA["footer"]["others"])
 FOOTER_PRODUCT = re.compile(f"(?<![a-z])(?:{_either(_PRODUCTS)})")  # Endings vary with grammar.
