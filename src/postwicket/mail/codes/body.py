@@ -19,20 +19,44 @@ _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII
 _SENTENCE_END = re.compile(
     r"[.!?؟。।۔\n](?:(?<=[。।۔!?])|(?<=\n)(?![a-zà-ÿа-я])|(?<!\n)(?=\s)(?! \d))"
 )
+NUMBER = re.compile(r"\d{4}")
 _ONLY_MARKS = re.compile(r"[\W_]*")
 
 
 class Body:
     """The start of a text. Offsets refer to `text`, where each URL is one LINK character."""
 
-    def __init__(self, source: str, links: Sequence[Link] = ()) -> None:
+    def __init__(self, source: str, links: Sequence[Link] = (), brand: str = "") -> None:
         self.links = links[:MAX_LINKS]
         text, self.urls = take_urls(_cut(source, MAX_SOURCE), {link.url for link in self.links})
         text = _cut(plain(_cut(text, MAX_PROSE)), MAX_PROSE)
         self.text = _ADDRESS.sub("@", text) if "@" in text else text
         self.words = _without_things_done(lexicon("words").find(self.text))
+        if 2 < len(brand) < 60 and brand in self.text:
+            self.words = [word for word in self.words if not self._is_in_brand(word, brand)]
         self.kinds = {word.kind for word in self.words}
+        if not self.kinds.isdisjoint(("warning", "advice")):
+            self.words = self._without_advice()
+            self.kinds = {word.kind for word in self.words}
         self._starts = [word.start for word in self.words]
+
+    def _is_in_brand(self, word: Word, brand: str) -> bool:
+        """A firm called "Parcel Pal" does not make its every mail one about a parcel."""
+        nearby = self.text[max(0, word.end - len(brand)) : word.start + len(brand)]
+        return word.kind in ("trade", "handover", "technical") and brand in nearby
+
+    def _without_advice(self) -> list[Word]:
+        """A line like "we never ask for your login code" is at the foot of receipts too."""
+        sentences = set()
+        for word in self.words:
+            if word.kind in ("warning", "advice"):
+                start, end = self.sentence(word.start, word.end)
+                if word.kind == "warning" or word.start == start:
+                    sentences.add((start, end))
+        idle = {
+            i for span in sentences if not NUMBER.search(self.text, *span) for i in range(*span)
+        }
+        return [word for word in self.words if word.kind == "advice" or word.start not in idle]
 
     def words_in(self, start: int, end: int) -> list[Word]:
         return self.words[bisect_left(self._starts, start) : bisect_left(self._starts, end)]

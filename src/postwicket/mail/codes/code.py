@@ -8,19 +8,22 @@ from postwicket.mail.codes.labels import (
     CERTAIN,
     FOREIGN,
     Label,
+    column_heading,
     find_label,
     is_named_otherwise,
     lead_in,
 )
 from postwicket.mail.codes.shapes import Candidate, candidates, is_listed_word, is_random
-from postwicket.mail.codes.topic import Topic
+from postwicket.mail.codes.topic import Context, Topic
 
 PASS = 5.0
 
 _NOUNS = frozenset({"code", "otp"})
-_ASKS = frozenset({"verify", "confirm", "sign_in", "once", "reset"})
+_ASKS = frozenset({"verify", "confirm", "sign_in", "sign_up", "once", "reset"})
+_OF_AN_ACCOUNT = frozenset({"sign_in", "sign_up", "reset", "account"})
+_STREET = re.compile(r"(?m)^(?:\d{1,5},? [^\n\d]{5,40}|[^\n\d]{5,40} \d{1,4}\w?),?\s+\Z")
 _VOUCHER = re.compile(
-    r"(?:[B-DF-HJ-NP-TV-Z]{0,3}[AEIOUY]){1,5}[A-Z]{0,2}(?<=[A-Z]{4})-?(?:\d[05]|20\d\d)"
+    r"(?:[B-DF-HJ-NP-TV-Z]{0,3}[AEIOUY]){1,5}[A-Z]{0,2}(?<=[A-Z]{4})-?(?:\d[05]|2\d|20\d\d)"
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _ROUND_OR_YEAR = re.compile(r"\d\d00|\d+000|(?:19|20)\d\d")
@@ -38,18 +41,22 @@ class Setting(NamedTuple):
     apart: bool  # Alone, after a colon, or otherwise the point of its sentence.
 
 
-def find_code(body: Body, topic: Topic, *, is_subject: bool = False) -> Found | None:
+def find_code(context: Context, *, in_subject: bool = False) -> Found | None:
     """The best candidate that passes. An unquoted one beats any quoted one."""
+    body = context.subject if in_subject else context.body
     if not (every := list(candidates(body))):
         return None
-    alone = {each for each in every if not is_subject and body.is_alone(each.start, each.end)}
+    alone = {each for each in every if not in_subject and body.is_alone(each.start, each.end)}
     if len({each.value for each in alone if each.shape != "letters"}) > 3:
         every = [each for each in every if each not in alone]  # Backup codes, or a table.
     passed = []
     for candidate in every:
         setting = _setting(body, candidate, candidate in alone)
         quoted = body.is_quoted(candidate.start)
-        if (quoted and topic.conversation) or _is_ruled_out(body, candidate, setting):
+        if _is_ruled_out(body, candidate, setting):
+            continue
+        topic = context.topic(0 if in_subject else candidate.start)
+        if quoted and topic.conversation:
             continue
         points = _shape_points(candidate, setting) + _mail_points(topic, setting)
         if setting.label:
@@ -68,6 +75,9 @@ def _setting(body: Body, candidate: Candidate, alone: bool) -> Setting:
     apart = bool(_POINTS_AT_NEXT.search(body.text, max(0, candidate.start - 6), candidate.start))
     if alone or (opens and apart):
         start = lead_in(body, start)
+    if heading := column_heading(body, candidate):
+        label = find_label(body, candidate._replace(start=heading[1]), *heading)
+        return Setting(*heading, body.kinds_in(*heading), label, alone=False, apart=True)
     label = find_label(body, candidate, start, end)
     if label and candidate.shape != "letters" and not _YEAR.fullmatch(candidate.value):
         # "123456 is your code" and "your code is 123456", whatever the word for "is".
@@ -81,6 +91,8 @@ def _is_ruled_out(body: Body, candidate: Candidate, setting: Setting) -> bool:
         return True
     if not setting.label and not setting.alone and _ROUND_OR_YEAR.fullmatch(candidate.value):
         return True
+    if not setting.label and _STREET.search(body.text, setting.start, candidate.start):
+        return True  # A postcode.
     if candidate.shape == "letters":
         # Capitals are also headings and brands, so they need more in their favour.
         if is_listed_word(body, candidate.start, candidate.end):
@@ -98,19 +110,21 @@ def _shape_points(candidate: Candidate, setting: Setting) -> float:
         return 0 if is_random(value) else -1.5
     if _VOUCHER.fullmatch(value):
         return -3
+    if candidate.shape == "mixed" and len(value.replace("-", "")) > 10:
+        return -5  # More likely a licence key or a backup code.
     if candidate.shape == "mixed":  # In running text it may be a model, a protocol or a version.
         return 0.25 if setting.apart or (value.isupper() and len(value) > 4) else -1.5
     if _YEAR.fullmatch(value):
-        return -1.5 if setting.apart else -5
+        return -0.5 if setting.apart else -5
     return 1 if len(value) == 6 else 0.25
 
 
 def _mail_points(topic: Topic, setting: Setting) -> float:
     near = setting.near
     points = min(topic.access, 3) + 0.5 * topic.automatic - 1.5 * topic.conversation
-    if not topic.short and not topic.subject & (_NOUNS | _ASKS | {"sign_up", "password"}):
+    if not topic.short and not topic.subject & (_NOUNS | _ASKS | {"password"}):
         points -= 2  # A long mail has some of the right words by chance.
-    if "handover" in topic.subject | near and not near & {"sign_in", "sign_up", "reset", "account"}:
+    if "handover" in topic.subject | near and not (near | topic.subject) & _OF_AN_ACCOUNT:
         points -= 9
     if "notice" in topic.subject and not topic.access:
         points -= 3
@@ -136,7 +150,9 @@ def _unlabelled_points(topic: Topic, candidate: Candidate, setting: Setting) -> 
     enter, asks = "enter" in setting.near, bool(setting.near & _ASKS)
     usual = candidate.shape == "digits" and len(candidate.value) == 6
     points = 2.0 * enter + 1.5 * asks
-    if topic.subject & _NOUNS and (setting.apart or points or usual):
+    if topic.subject & _NOUNS and (
+        setting.apart or points or (usual and (topic.brief or topic.conversation))
+    ):
         points += 2 + 0.5 * enter + bool(topic.subject & {"otp", "verify", "sign_in", "once"})
     elif setting.apart and topic.kinds & _NOUNS:
         points += 1
@@ -145,7 +161,7 @@ def _unlabelled_points(topic: Topic, candidate: Candidate, setting: Setting) -> 
     if setting.alone:
         # Next to no listed word means an unlisted language, where the layout is all there is.
         fits = topic.access or len(topic.kinds) < 3 or topic.kinds & (_NOUNS | _ASKS | {"enter"})
-        return points + 2.5 + 2 * bool(topic.brief and fits)
+        return points + (4.5 if topic.brief and fits else 2.5 if points else 0)
     if (
         setting.apart
         or enter

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from postwicket.mail.codes.body import Body
+from postwicket.mail.codes.body import NUMBER, Body
 from postwicket.mail.codes.shapes import Candidate
 from postwicket.mail.codes.words import Word
 
@@ -23,9 +23,8 @@ _REACH = 24  # Characters between a noun and its qualifier.
 _DIRECTLY_AFTER = re.compile(r"[^\W\d]{0,3}[ .]{0,2}(?:in |with )?")
 _AFTER_A_LINKING_WORD = re.compile(r"[^\W\d]{0,4}\.?(?: [^\W\d]{1,7}){0,2}(?<!\.)[^\w,.!]*|\.:? ")
 _NAME = re.compile(r"(?<= )[A-Z][A-Za-z]+ \Z")
-_KIND_BEFORE = re.compile(r"\b[Yy]our (?!new |unique |personal |own |digit )[a-z]+ \Z")
+_KIND_BEFORE = re.compile(r"\b[Yy]our (?!new |unique |personal |own |digit |email )[a-z]+ \Z")
 _KIND_AFTER = re.compile(r" d[eio] [^\W\dA-Z]{4}")
-_NUMBER = re.compile(r"\d{4}")
 _UNITS = frozenset({"second", "minute", "hour", "day"})
 _ASKING = frozenset({"enter", "verify", "confirm", "sign_in"})
 
@@ -43,8 +42,24 @@ def lead_in(body: Body, position: int) -> int:
         return nearest
     earlier = body.sentence_before(nearest)[0]
     # "Here is your code. Enter it in the app." A number in between has taken the label already.
-    taken = _NUMBER.search(body.text, earlier, position)
+    taken = NUMBER.search(body.text, earlier, position)
     return earlier if _nouns(body, earlier, nearest) and not taken else nearest
+
+
+def column_heading(body: Body, candidate: Candidate) -> tuple[int, int] | None:
+    """The bounds of the cell above, if the candidate is in a table under a row of headings."""
+    start, end = body.line(candidate.start, candidate.end)
+    if not start or not (bars := body.text.count(" | ", start, end)):
+        return None
+    position = body.line(start - 1, start - 1)[0]
+    headings = body.text[position : start - 1].split(" | ")
+    if len(headings) != bars + 1 or NUMBER.search(body.text, position, start):
+        return None
+    if _nouns(body, start, candidate.start):
+        return None  # The rows have the headings.
+    column = body.text.count(" | ", start, candidate.start)
+    position += sum(len(heading) + len(" | ") for heading in headings[:column])
+    return position, position + len(headings[column])
 
 
 def find_label(body: Body, candidate: Candidate, start: int, end: int) -> Label | None:

@@ -1,8 +1,8 @@
 """Picks the one-time link: the one whose label, sentence or path asks best to be used."""
 
-from postwicket.mail.codes.body import Body, Found
+from postwicket.mail.codes.body import Found
 from postwicket.mail.codes.places import Place, places
-from postwicket.mail.codes.topic import Topic
+from postwicket.mail.codes.topic import Context, Topic
 from postwicket.mail.codes.urls import is_tracked, names_its_token
 from postwicket.mail.codes.words import ACTIONS
 
@@ -12,22 +12,29 @@ PLAINLY = 0.8  # Of `_asks`: the words leave little doubt.
 _CONFIRMS = frozenset({"verify", "confirm"})
 
 
-def find_link(body: Body, topic: Topic, *, has_code: bool) -> Found | None:
+def find_link(context: Context, *, has_code: bool) -> Found | None:
     """The best link that passes. An unquoted one beats any quoted one, and the first wins a tie."""
-    # When the subject asks for a click and there is no code, the main button is it, by any name.
-    announced = topic.brief and not has_code and _asks(topic.subject, topic) >= PLAINLY
-    announced = announced and not topic.subject & {"code", "otp", "notice"}
+    body = context.body
+    if not (body.urls or body.links):
+        return None
     passed = []
-    for place in places(body, wants_first=announced):
-        quoted = body.is_quoted(place.end - 1)
+    for place in places(body, wants_first=not has_code and _is_announced(context.topic(0))):
+        topic, quoted = context.topic(place.end), body.is_quoted(place.end - 1)
         if (quoted and topic.conversation) or _is_for_something_else(place, topic, has_code):
             continue
-        points = _word_points(place, topic, has_code) + _mail_points(place, topic)
+        points = _word_points(place, topic, has_code) + _mail_points(place, topic, has_code)
         if points >= PASS:
             sentence = body.excerpt(place.start, place.end)
             kinds = place.label | place.before | place.path
             passed.append(Found(not quoted, points - PASS, place.url, sentence, kinds))
     return max(passed, key=Found.rank, default=None)
+
+
+def _is_announced(topic: Topic) -> bool:
+    """Whether the subject asks for a click, so that the main button is it by any name."""
+    if topic.subject & {"code", "otp", "notice"}:
+        return False
+    return topic.brief and _asks(topic.subject, topic) >= PLAINLY
 
 
 def _asks(kinds: set[str], topic: Topic) -> float:
@@ -51,10 +58,17 @@ def _is_for_something_else(place: Place, topic: Topic, has_code: bool) -> bool:
     label, around = place.label, place.before | place.after
     if "aside" in place.path or "deny" in label:
         return True
+    if "advice" in label or (place.bare and "advice" in place.before and not place.path & ACTIONS):
+        return True
     if label & _CONFIRMS and ("account" in label or "aside" not in label):
         return False
-    if "aside" in label or (place.in_menu and not label & {"reset", "click"}):
+    if "aside" in label:
         return True
+    if not ("reset" in label or place.path & ACTIONS or names_its_token(place.url)):
+        # "Log in" is in many a footer, also that of a mail which is all about its code.
+        is_plain = not (around | label) & (_CONFIRMS | {"click", "reset", "once", "expiry"})
+        if is_plain and (place.in_menu or (has_code and topic.subject & {"code", "otp"})):
+            return True
     if "notice" in topic.subject and not (around | place.path) & _CONFIRMS:
         return True
     if "deny" in place.before and "caution" not in place.before:  # Not "if not, ignore this".
@@ -86,21 +100,24 @@ def _word_points(place: Place, topic: Topic, has_code: bool) -> float:
     points += 1 if names_its_token(place.url) else 0.5 * (not is_tracked(place.url))
     points -= 4 * ("trade" in label) + 3 * ("trade" in place.path) + 1.5 * ("trade" in around)
     points -= 4 * ("technical" in label | place.before and not by_path)
-    return max(points, 3.5) if place.first and points >= 0 else points
+    return max(points, 3.5) if place.first and topic.brief and points >= 0 else points
 
 
-def _mail_points(place: Place, topic: Topic) -> float:
+def _mail_points(place: Place, topic: Topic, has_code: bool) -> float:
     subject = topic.subject
     points = 2 * _asks(subject, topic) + 0.5 * min(topic.access, 3)
     # A short automatic mail about an account is there for the link that it spells out.
-    if topic.brief and (place.bare or (place.path & ACTIONS and names_its_token(place.url))):
+    hinted = (place.before | place.path) & (ACTIONS | {"click"})
+    spelled_out = place.bare and (hinted or not (has_code or "account" in place.before))
+    if topic.brief and (spelled_out or (place.path & ACTIONS and names_its_token(place.url))):
         if _asks(place.path, topic) == 1 or subject & (_CONFIRMS | {"reset", "password"}):
             points += 2.5
         elif subject & ACTIONS or topic.access > 1:
             points += 1.5
     if not (topic.short or subject & ACTIONS or place.path & _CONFIRMS or "account" in place.label):
         points -= 3  # A long mail has some of the right words by chance.
-    if "aside" in subject and not subject & {"account", "sign_in", "sign_up", "reset", "once"}:
-        points -= 6  # "Confirm your payment", "Confirm unsubscribe".
+    named = subject | place.label | place.before
+    if subject & {"aside", "trade"} and not named & (ACTIONS - _CONFIRMS | {"account", "once"}):
+        points -= 8  # "Confirm your payment", "Confirm your booking", "Confirm unsubscribe".
     points -= 3 * ("notice" in subject and "account" not in place.label)
     return points - max(0, topic.trade - topic.access) - 2 * topic.conversation

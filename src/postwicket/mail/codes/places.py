@@ -48,9 +48,13 @@ def places(body: Body, *, wants_first: bool) -> Iterator[Place]:
         start, end = _context(body, label_start, position)
         label = body.kinds_in(label_start, position)
         before, after = body.kinds_in(start, label_start), body.kinds_in(position, end)
-        in_menu = body.text.count(LINK, *body.line(position, position)) > 2
-        yield Place(url, path, label, before, after, bare, first, in_menu, start, end)
-        first = first and bool((label | path) & {"aside", "deny"})
+        # A menu is links with nothing between them.
+        follows_a_link = previous >= 0 and body.is_blank(
+            previous + 1, start if bare else label_start
+        )
+        in_menu = follows_a_link or body.text.count(LINK, *body.line(position, position)) > 2
+        yield Place(url, path, label, before, after, bare, first, in_menu and not first, start, end)
+        first = first and bool(((before if bare else label) | path) & {"aside", "deny"})
     # A button that is an image has no place in the text, and its label is the image's alt text.
     for url, alts in labels.items():
         if url not in body.urls and (path := path_kinds(url)) is not None:

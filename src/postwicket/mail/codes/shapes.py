@@ -25,9 +25,9 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _SPACED = re.compile(rf"(?:[A-Z\d]{{3}} [A-Z\d]{{3}}|[A-Z\d]{{4}} [A-Z\d]{{4}}){_END}")
-_LOWER_CASE = re.compile(
-    r"(?:[^\n:.]{0,60}+\.?[:\n]\s*+|(?P<inline>(?: \w{1,6})? ))"
-    r"(?P<code>[a-z]{4,12}(?:-[a-z]{3,8}){0,4})(?:\.\s| *\n|\.?$)"
+_POINTED_AT = re.compile(
+    r"(?:[^\n:.]{0,60}+\.?[:\n]\s*+|(?: \w{1,6})? )"
+    r"#?(?P<code>\d{3}\.\d{3}|[a-z]{3,8}(?:-[a-z]{3,8}){1,4}|[A-Za-z\d]{4,10})(?:\.\s| *\n|\.?$)"
 )
 _UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{4}|q[^u]|^[^aeiou]+$")
 _PREFIXED = re.compile(r"(?:[A-Z]|OTP|PIN|CODE)-\d{4,}")
@@ -61,6 +61,7 @@ def has_digits_or_capitals(text: str) -> bool:
 def candidates(body: Body) -> Iterator[Candidate]:
     """Every token of the text that could be a code."""
     text, position = body.text, 0
+    seen: set[int] = set()
     for _ in range(MAX_CANDIDATES):
         if not (seed := _SEED.search(text, position)):
             break
@@ -72,15 +73,26 @@ def candidates(body: Body) -> Iterator[Candidate]:
         assert token  # The seed itself matches.
         position = token.end()
         if position - start >= 4 and (candidate := _candidate(text, start, position)):
+            seen.update(range(start, position))
             yield candidate
-    # Lower-case letters look like any word, so they count only where a label points at them.
     for noun in [word for word in body.words if word.kind in ("code", "otp")][:MAX_LABELS]:
-        token = _LOWER_CASE.match(text, noun.end)
-        # Not "your code is below".
-        if token and (
-            not token["inline"] or is_random(token["code"]) or token["code"].count("-") > 1
-        ):
-            yield Candidate(*token.span("code"), token["code"], "letters")
+        token = _POINTED_AT.match(text, noun.end)
+        if token and token.start("code") not in seen and (candidate := _word_like(token)):
+            yield candidate
+
+
+def _word_like(token: re.Match[str]) -> Candidate | None:
+    """A code that looks like a word or an amount, which counts only where a label points at it."""
+    value, (start, end) = token["code"], token.span("code")
+    if not value.isascii():
+        return None
+    if (digits := value.replace(".", "")).isdigit():
+        return Candidate(start, end, digits, "digits") if len(digits) <= 10 else None
+    if not value.replace("-", "").isalpha():
+        return Candidate(start, end, value, "mixed")
+    # Not "your code is below", nor a name under the word "code".
+    plain_word = (":" not in token[0] or not value.islower()) and value.count("-") < 2
+    return None if plain_word and not is_random(value) else Candidate(start, end, value, "letters")
 
 
 def is_random(letters: str) -> bool:

@@ -1,18 +1,20 @@
 """What a whole mail is about and who sent it, as opposed to the words beside one candidate."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from postwicket.mail.automatic import is_automatic
 from postwicket.mail.codes.body import Body
+from postwicket.mail.codes.words import ACTIONS
 from postwicket.mail.records import Parsed
 
-SHORT_MAIL = 1_500
+SHORT_MAIL = 2_000
+EARLY = 800
+LOOK_AHEAD = 250
 
 _SIGNS_OF_ACCESS = frozenset({"otp", "once", "verify", "sign_in", "sign_up", "reset", "caution"})
 _TRADES = frozenset({"trade", "handover"})
-_SIGNS = "%$€£₽"
-_PRICE_OR_PERCENT = re.compile(rf"[{_SIGNS}](?:(?<=\d.)|(?<=\d .)|\d)")
+_PRICE_OR_PERCENT = re.compile(r"[%$€£₽](?:(?<=\d.)|(?<=\d .)|\d)")
 _REPLY = re.compile(r"\s*(?:re|aw|sv|antw|odp|res|ynt|回复|回覆|答复|ответ)(?:\[\d+\])? ?:", re.I)
 _FORWARD = re.compile(r"\s*(?:fwd?|wg|tr|rv|enc|vs|vb|pd|i|doorst|转发|轉寄|転送|전달) ?:", re.I)
 _ROLE = re.compile(
@@ -21,38 +23,58 @@ _ROLE = re.compile(
 )
 
 
-@dataclass(slots=True)
-class Topic:
+class Topic(NamedTuple):
+    """The mail as seen from one place in it."""
+
     subject: set[str]  # Kinds of words in the subject.
-    kinds: set[str]  # Kinds of words anywhere.
+    kinds: set[str]  # Kinds of words there and in the text, short of the footer.
     access: int  # How many different signs say that it is about getting into an account.
-    trade: int  # How much it speaks of bookings, offers, parcels and the like.
+    trade: float  # How much it speaks of bookings, offers, parcels and the like.
     automatic: bool
     conversation: bool  # A reply, or a mail that a person wrote.
     short: bool
-
-    @property
-    def brief(self) -> bool:
-        """A program's mail with one thing to say."""
-        return self.automatic and self.short and not self.trade
+    brief: bool  # A program wrote it, and comes to this place soon and with no talk of trade.
 
 
-def read_topic(mail: Parsed, subject: Body, body: Body) -> Topic:
-    kinds = subject.kinds | body.kinds
-    access = len(kinds & _SIGNS_OF_ACCESS)
-    access += {"expiry", "minute"} <= kinds
-    access += {"confirm", "account"} <= subject.kinds
-    trades = {body.text[w.start : w.end].lower() for w in body.words if w.kind in _TRADES}
-    trade = min(len(trades), 3) + 2 * bool(_TRADES & subject.kinds)
-    text = f"{subject.text} {body.text}"
-    trade += any(sign in text for sign in _SIGNS) and bool(_PRICE_OR_PERCENT.search(text))
-    if "account" in subject.kinds and subject.kinds & {"verify", "confirm"}:
-        trade = min(trade, 1)  # A shop's sign-up mail has offers in it too.
-    automatic = _is_from_a_program(mail)
-    personal = not automatic and _is_from_a_person(mail) and not _FORWARD.match(subject.text)
-    conversation = personal or is_reply(mail)
-    short = len(body.text) <= SHORT_MAIL
-    return Topic(subject.kinds, kinds, access, trade, automatic, conversation, short)
+class Context:
+    """A subject, a body and their sender."""
+
+    def __init__(self, mail: Parsed, subject: Body, body: Body) -> None:
+        self.subject, self.body = subject, body
+        program = _is_from_a_program(mail)
+        personal = not program and _is_from_a_person(mail) and not _FORWARD.match(subject.text)
+        self._conversation = personal or is_reply(mail)
+        announces = bool(subject.kinds & (ACTIONS | {"code", "otp", "once"}))
+        self._automatic = program or (announces and not self._conversation)
+
+    def topic(self, position: int) -> Topic:
+        """Footers hold offers and security advice of their own, so little below counts."""
+        subject, body, end = self.subject.kinds, self.body, position + LOOK_AHEAD
+        kinds = subject | body.kinds_in(0, end)
+        access = len(kinds & _SIGNS_OF_ACCESS)
+        access += {"expiry", "minute"} <= kinds
+        access += {"confirm", "account"} <= subject
+        leading = _trade(body, 0, position) + 2 * min(1, _trade(self.subject, 0, LOOK_AHEAD))
+        if "account" in subject and subject & {"verify", "confirm"}:
+            leading = min(leading, 1)  # A shop's sign-up mail has offers in it too.
+        # A later sentence with a code of its own is a separate offer.
+        after = body.sentence(position, position + 1)[1] if position < len(body.text) else end
+        other = next((w for w in body.words_in(after, end) if w.kind == "code"), None)
+        if other and _TRADES & body.kinds_in(*(offer := body.sentence(other.start, other.end))):
+            end = offer[0]
+        trade = leading + _trade(body, position, end) * (0.25 if access and not leading else 0.5)
+        brief = self._automatic and not leading and position <= EARLY
+        short = len(body.text) <= SHORT_MAIL
+        return Topic(
+            subject, kinds, access, trade, self._automatic, self._conversation, short, brief
+        )
+
+
+def _trade(body: Body, start: int, end: int) -> int:
+    """How many different words of trade a span has, with one for any price or percentage."""
+    text = body.text
+    words = {text[w.start : w.end].lower() for w in body.words_in(start, end) if w.kind in _TRADES}
+    return min(len(words), 3) + bool(_PRICE_OR_PERCENT.search(text, start, end))
 
 
 def is_reply(mail: Parsed) -> bool:

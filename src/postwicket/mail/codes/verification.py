@@ -4,21 +4,23 @@ from collections.abc import Iterator
 from typing import Literal
 from urllib.parse import urlsplit
 
-from postwicket.mail.codes.body import Body, Found
+from postwicket.mail.codes.body import MAX_LINKS, MAX_SOURCE, Body, Found
 from postwicket.mail.codes.code import find_code
 from postwicket.mail.codes.expiry import find_expiry
 from postwicket.mail.codes.link import find_link
 from postwicket.mail.codes.shapes import has_digits_or_capitals
-from postwicket.mail.codes.topic import Topic, is_discussion, is_reply, read_topic
+from postwicket.mail.codes.topic import Context, is_discussion, is_reply
 from postwicket.mail.codes.urls import URL
 from postwicket.mail.codes.words import ACTIONS, lexicon, plain
-from postwicket.mail.records import HtmlText, Parsed, Verification
+from postwicket.mail.records import HtmlText, Link, Parsed, Verification
 from postwicket.mail.sites import site
 
 MAX_CONFIDENCE = 0.7  # Rules can be fooled, and clients take more than this for a model's word.
 MAX_SUBJECT = 300
 LONG_TEXT = 3000
 OPENING = 1000
+
+Source = tuple[str, list[Link]]
 
 _CUES = ACTIONS | {"code", "otp", "once"}
 
@@ -30,16 +32,18 @@ def find_verification(
     if is_discussion(mail):
         return None
     title, reply = (mail.subject or "")[:MAX_SUBJECT], is_reply(mail)
-    bodies = _new_body(title, page, new_text) if reply else _bodies(title, mail.text or "", page)
+    brand = (mail.sender.name or "") if mail.sender else ""
+    sources = _new_part(title, page, new_text) if reply else _parts(title, mail.text or "", page)
     code = link = expiry = subject = None
     kinds: set[str] = set()
-    for body in bodies:
-        subject = subject or Body(title)
-        topic = read_topic(mail, subject, body)
-        code = code or find_code(body, topic)
+    for text, links in sources:
+        body = Body(text, links, brand)
+        subject = subject or Body(title, brand=brand)
+        context = Context(mail, subject, body)
+        code = code or find_code(context)
         if not reply:  # A reply's subject repeats that of an older mail, and so would its code.
-            code = _or_from_subject(code, subject, topic)
-        link = link or find_link(body, topic, has_code=code is not None)
+            code = _or_from_subject(code, context)
+        link = link or find_link(context, has_code=code is not None)
         if code or link:
             expiry = expiry or find_expiry(body)
             kinds |= body.kinds
@@ -62,22 +66,21 @@ def find_verification(
     )
 
 
-def _bodies(title: str, text: str, page: HtmlText | None) -> Iterator[Body]:
+def _parts(title: str, text: str, page: HtmlText | None) -> Iterator[Source]:
     """The texts worth a close look, HTML first because it is what a person is shown."""
     if len(text) > LONG_TEXT and not _is_promising(title, text):
         return  # A long text part is no placeholder, so the HTML says the same.
     if page and (len(page.text) <= LONG_TEXT or _is_promising(title, page.text)):
-        yield Body(page.text, page.links)
+        yield page.text, page.links
     if (text or not page) and _is_promising(title, text):
-        yield Body(text)
+        yield text, []
 
 
-def _new_body(title: str, page: HtmlText | None, new_text: str | None) -> Iterator[Body]:
+def _new_part(title: str, page: HtmlText | None, new_text: str | None) -> Iterator[Source]:
     """Of a reply only the new text counts, so that a quoted code is not served again."""
     if new_text and _is_promising(title, new_text):
-        body = Body(new_text, page.links if page else ())
-        body.links = [link for link in body.links if link.url in body.urls]
-        yield body
+        links, shown = page.links[:MAX_LINKS] if page else [], new_text[:MAX_SOURCE]
+        yield new_text, [link for link in links if link.url in shown]
 
 
 def _is_promising(title: str, text: str) -> bool:
@@ -91,9 +94,9 @@ def _is_promising(title: str, text: str) -> bool:
     return not _CUES.isdisjoint(lexicon("words").kinds(plain(f"{title} {text}")))
 
 
-def _or_from_subject(code: Found | None, subject: Body, topic: Topic) -> Found | None:
+def _or_from_subject(code: Found | None, context: Context) -> Found | None:
     """The subject's code if it is much the better, or the body's without a prefix ("FB-")."""
-    other = find_code(subject, topic, is_subject=True)
+    other = find_code(context, in_subject=True)
     if not code or not other:
         return code or other
     if other.value == code.value:
