@@ -32,7 +32,7 @@ _BARRIERS = {"table", "td", "th", "caption", "object", "applet", "marquee", "tem
 _BARRIERS |= {"svg", "math", "button"}
 _BLOCKS = _TABLE | {"div", "ul", "ol", "dl", "blockquote", "center", "pre", "svg", "select"}
 _CROSS_PARAGRAPHS = _FORMATTING | {"li", "dd", "dt"}
-_SELF_ENDING = {"p", "li", "dd", "dt", "option", "a"}
+_SELF_ENDING = {"p", "li", "option", "a"}
 
 
 class _OpenElements:
@@ -43,6 +43,9 @@ class _OpenElements:
     def start(self, name: str, tag: str) -> None:
         if name in ("td", "th", "tr"):
             self._close(name, crosses=True)
+        elif name in ("dd", "dt"):
+            self.end("dd")
+            self.end("dt")
         elif name in _SELF_ENDING:
             self.end(name)
         if name in _BARRIERS:

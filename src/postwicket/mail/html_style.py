@@ -17,6 +17,7 @@ _ESCAPE = re.compile(r"\\(?:0{0,4}([2-7][0-9a-f]) ?|(.))")
 _LENGTH = re.compile(r"([+-]?(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12})(?:e-?\d)?)([a-z%]*)")
 _WORD = re.compile(r"[^\s(]+(?:\([^()]*\))?")
 _BARE_HEX = re.compile(r"[0-9a-f]{6}|[0-9a-f]{3}")
+_WEIGHT = re.compile(r"[1-9]\d\d")
 _BRACE = re.compile(r"([{}])")
 _RELEVANT = re.compile(
     r"display|visib|opacity|color|background|font|overflow|position|indent|clip|transform"
@@ -105,7 +106,11 @@ def _declarations(style: str) -> _Declarations:
         value, bang, _ = value.partition("!")
         name, value, css = name.strip(), value.strip(), important if bang else normal
         if name == "font":
-            sizes = (word for word in value.split() if _LENGTH.match(word) and len(word) != 3)
+            sizes = (
+                word
+                for word in value.split()
+                if _LENGTH.match(word) and not _WEIGHT.fullmatch(word)
+            )
             name, value = "font-size", next(sizes, value)
         elif name == "background":
             css["background-image"] = value
@@ -132,7 +137,7 @@ def _at_most(css: _Declarations, limit: float, *names: str) -> bool:
 def _removes(css: _Declarations) -> bool:
     if css["display"] == "none" or css["content-visibility"] == "hidden":
         return True
-    if css["opacity"] == "0%" or _at_most(css, 0.06, "opacity"):
+    if (opacity := _pixels(css["opacity"], font_size=1)) is not None and opacity <= 0.06:
         return True
     overflow = css["overflow"] + css["overflow-y"] + css["overflow-x"]
     clips = "hidden" in overflow or "clip" in overflow

@@ -130,23 +130,24 @@ def _split(text: str, mail: Parsed) -> list[_Run]:
         above = lines[start:first] + ([mark.before] if mark and mark.before else [])
         runs.append(_Run(_Role.NEW, above))
         if mark and (mark.kind is Kind.FORWARD or is_forward(mail, bare[first : first + 2])):
-            return [*runs, _Run(_Role.VERBATIM, lines[first:])]
+            return _keeping_rest(runs, lines, mark)
         attributed = attributed or mark is not None
         if end > below:
             runs.append(_Run(_Role.HISTORY if attributed else _Role.CITATION, lines[below:end]))
             start = end
         elif mark and mark.kind is Kind.REPLY_ABOVE and len(runs) == 1 and not _written(runs):
             start, attributed = mark.end, False  # The ticket system's own mail, not an answer.
-        elif mark:
-            return [*runs, _unmarked_history(lines, mark, runs, mail)]
+        elif mark and history_matters(_written(runs), mark, bare[mark.end :], mail):
+            return _keeping_rest(runs, lines, mark)
+        else:  # Without quote marks nothing shows where history ends, so all of it goes or stays.
+            return [*runs, _Run(_Role.HISTORY, [])]
     return [*runs, _Run(_Role.NEW, lines[start:])]
 
 
-def _unmarked_history(lines: list[str], mark: Mark, runs: list[_Run], mail: Parsed) -> _Run:
-    """Without quote marks nothing shows where history ends, so all of it goes or stays."""
-    if history_matters(_written(runs), mark, lines[mark.end :], mail):
-        return _Run(_Role.VERBATIM, lines[mark.start :])
-    return _Run(_Role.HISTORY, [])
+def _keeping_rest(runs: list[_Run], lines: list[str], mark: Mark) -> list[_Run]:
+    if mark.before:  # It stays on the mark's own line.
+        runs[-1].lines.pop()
+    return [*runs, _Run(_Role.VERBATIM, lines[mark.start :])]
 
 
 def _written(runs: list[_Run]) -> list[str]:

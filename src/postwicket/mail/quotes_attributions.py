@@ -27,6 +27,7 @@ _ADDRESS_PART = re.compile(r"^.*@[\w.-]*")
 _WORD = re.compile(r"(?<![\w'’-])[^\W\d_]{2,}")
 _GLUED = re.compile(r"(?:On|Am|Le|El|Em|Op|Den|Il giorno|W dniu|Dne) (?:[^\d ]{2,12} ){0,2}\d")
 _RUNS_ON = re.compile(r"> ?(?:[^\W\d]++ ?){1,3}[:：](?= *\S)")
+_LOG_STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d")
 _NARRATIVE = re.compile(r" (?:to|that|the|this|back|in|me|us|about)\b")
 
 
@@ -143,7 +144,8 @@ def _certainty(line: str) -> Certainty:
         return Certainty.SURE
     if prose > 9:
         return Certainty.NONE
-    if line.startswith("["):  # The time stamp of a pasted chat or log.
+    pasted = line.startswith("[") or (not verbs and _LOG_STAMP.match(line))  # A chat or a log.
+    if pasted or (not addressed and not words.PRONOUNS.isdisjoint(bare.split()[-2:-1])):
         return Certainty.LIKELY if colon else Certainty.NONE
     signed = bool(_ENDS_WITH_ADDRESS.search(line))
     exact = addressed or timed or NUMERIC_DATE.search(folded) or " you wrote" in folded
@@ -155,10 +157,10 @@ def _certainty(line: str) -> Certainty:
         return Certainty.SURE
     if colon:
         likely = (
-            (verbs and (prose <= 1 or opens or (addressed and prose <= 4)))
+            (bool(verbs) and (prose <= 1 or opens or (addressed and prose <= 4)))
             or (addressed and ((dated and (timed or opens)) or prose <= 0))
             or (dated and timed and (opens or prose <= 0))
         )
     else:
-        likely = prose <= 3 and (signed or (verbs and timed)) and (opens or timed)
+        likely = prose <= 3 and (signed or (timed and bool(verbs))) and (opens or timed)
     return Certainty.LIKELY if likely else Certainty.NONE

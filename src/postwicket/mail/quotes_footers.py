@@ -73,7 +73,10 @@ def _is_signature(above: str, delimiter: str, lines: list[str]) -> bool:
     if len(lines) > _MAX_SIGNATURE_LINES:
         return False
     if delimiter in ("-- ", "--\xa0"):  # RFC 3676 §4.3.
-        return len(lines) < 2 or not (_LIST_ITEM.match(lines[0]) or lines[0].startswith("-- "))
+        if len(lines) < 2:
+            return True
+        asks = _is_prose(lines[0]) and any(line.endswith("?") for line in lines)
+        return not (asks or _LIST_ITEM.match(lines[0]) or lines[0].startswith("-- "))
     if not _RULE.fullmatch(delimiter.rstrip()):
         return False
     if len(lines) <= 8 and words.NOTICE.search(fold(" ".join(lines[:2])[:300])):

@@ -42,7 +42,11 @@ def find_mark(lines: list[str], index: int, floor: int) -> Mark | None:
     """The mark that takes in this line and starts no earlier than line `floor`."""
     line = lines[index][:MAX_LINE].strip()
     if kind := _divider(line):
-        return _with_details(lines, Mark(kind, index, index + 1))
+        mark = _with_details(lines, Mark(kind, index, index + 1))
+        # On its own, "--- Original ---" may head the first of two versions of a text.
+        return (
+            None if mark.end == index + 1 and fold(line.strip(DECORATION)) == "original" else mark
+        )
     if index + 1 < len(lines) and line.startswith(_RULES) and not line.strip(DECORATION):
         below = lines[index + 1]
         if len(below) < 60 and words.REPLY_ABOVE.spans(fold(below)):
@@ -82,7 +86,7 @@ def _divider(line: str) -> Kind | None:
         return None
     if " ".join(title.split()[:2]) in words.FORWARD or title.startswith("forwarded "):
         return Kind.FORWARD
-    if title in words.ORIGINAL and (" " in title or line.startswith("--")):
+    if title in words.ORIGINAL:
         return Kind.HISTORY
     return Kind.REPLY_ABOVE if words.REPLY_ABOVE.spans(title) else None
 

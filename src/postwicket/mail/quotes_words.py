@@ -50,6 +50,7 @@ class Phrases:
 
 
 WROTE = Phrases(_listed(_DATA["wrote"]))
+PRONOUNS = _listed(_DATA["pronoun"]) | {"I"}
 OPENERS = _listed(_DATA["opener"])
 FORWARD = _listed(_DATA["forward"])
 ORIGINAL = _listed(_DATA["original"])
