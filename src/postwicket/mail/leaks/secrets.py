@@ -25,6 +25,8 @@ _LONGEST_KEY = 48
 _SHORT_TEXT = 4_000
 _BLOCK, _OVERLAP = 32_000, 2_000
 _WIDEST_GAP = 8  # Marks between two pieces of a code, not counting white space.
+_AREA_CODE = re.compile(r"0\d{2,4}")
+_NUMBER_GAPS = (" ", "-", ".", ",", "/", ":", ") ", ")", " (")
 _CUE = re.compile(r"(?i)(?:code|otp|pin|token|password|codigo|codice|kod)\W*(?:(?:is|was)\W+)?$")
 _UNPRONOUNCEABLE = re.compile(r"^[^aeiouy]+$|[^aeiouyhs]{4}|q[^u]|[jvwxz][bcdfgjkmqvxz]")
 
@@ -107,17 +109,7 @@ class _Block:
         pieces, gaps, _ = self._split
         for i in indexes[:4]:
             gap = gaps[i + gap_offset]
-            if not pieces[i].isdigit() or gap not in (
-                " ",
-                "-",
-                ".",
-                ",",
-                "/",
-                ":",
-                ") ",
-                ")",
-                " (",
-            ):
+            if not pieces[i].isdigit() or gap not in _NUMBER_GAPS:
                 return
             yield gap, pieces[i]
 
@@ -131,9 +123,7 @@ class _Block:
             return True  # A time or a price.
         if not before and not after:
             return False
-        if lead.endswith("+") or (
-            before and before[-1][1].startswith("0") and len(before[-1][1]) < 6
-        ):
+        if lead.endswith("+") or (len(before) == 1 and _AREA_CODE.fullmatch(before[0][1])):
             return True  # A phone number.
         touching = {gap for gap, _ in before[:1] + after[:1]}
         if len(own) == 1:

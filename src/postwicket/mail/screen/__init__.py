@@ -51,7 +51,7 @@ def screen_text(text: str) -> Screen:
 
 
 def _total(findings: list[Finding]) -> float:
-    return min(1.0, round(sum(finding.weight for finding in findings), 2))
+    return min(1.0, round(sum((finding.weight for finding in findings), 0.0), 2))
 
 
 def _screen(texts: list[tuple[str, _Where]]) -> Screen:

@@ -71,7 +71,8 @@ def _to_hex(word: str) -> list[str]:
 
 
 def _from_escapes(text: str) -> str:
-    return html.unescape(unquote_plus(_ESCAPE.sub(r"&#x\1;", text)))
+    apart = _ESCAPE.sub(r"&#x\1;", text).replace("=", "= ")  # A link's query is not the link.
+    return html.unescape(unquote_plus(apart))
 
 
 def _to_escapes(word: str) -> list[str]:

@@ -83,7 +83,7 @@ def classes_in(line: str) -> set[str]:
 _MACHINE_NAME = Pattern(
     r"(?=auto|postal|aide|thing|ai)"
     r"(?: (?:(?:auto|postal|aide) \0*){0,3} (?:(?:aide|thing) \0* (?:of \0*)?)? ai \0*"
-    r"    (?:(?:ai|of \0* (?=aide|thing)|postal \0* (?=aide|thing)|aide|thing) \0*){0,3}"
+    r"    (?:(?:ai|aide|thing|(?:of|postal|[_]) \0* (?=aide)) \0*){0,3}"
     r"  | (?:auto \0*){1,2} (?:postal \0*)? (?:aide|thing) \0*"
     r"  | (?:postal \0*){1,2} aide \0*"
     r"  | (?:aide|thing) \0* auto \0*"

@@ -16,7 +16,7 @@ UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _LETTER = "[0-9A-Za-z@$\u00c0-\u0dff\u1d00-\u1fff\ua720-\ua7ff\uac00-\ud7af]"
 _TOKEN = re.compile(
     rf"""https?://[!#-;=?-~]{{1,2000}}
-    | [A-Za-z0-9][A-Za-z0-9._+-]{{0,63}}+@[A-Za-z0-9-]{{1,63}}+(?:\.[A-Za-z0-9-]{{1,63}})+
+    | [A-Za-z0-9][A-Za-z0-9._+-]{{0,31}}+@[A-Za-z0-9-]{{1,63}}+(?:\.[A-Za-z0-9-]{{1,63}})+
     | A\.I\b\.? | {_LETTER}{{1,200}} | {UNSPACED.pattern}
     | \n(?:[ \t>]*\n)*
     | [!?:;,"`<>\[\](){{}}|\#/=] | ['-](?![^\W_]) | (?<![^\W_])['-] | \.(?![A-Za-z0-9])""",
@@ -158,10 +158,10 @@ class Lexicon:
 
     def _unglued(self, token: str) -> list[str]:
         """Split "ignoreallinstructions"; leave a long word that is no run of listed ones."""
-        if len(token) < _GLUED_LENGTH or not token.isalnum():
+        if len(token) < _GLUED_LENGTH or "." in token or "/" in token:
             return [token]
         words = self._splitter.find_matches_as_strings(spelling(token))
-        if len(words) < 3 or sum(map(len, words)) < 0.7 * len(token):
+        if len(words) < 3 or sum(map(len, words)) < 0.6 * len(token):
             return [token]
         return ["AI" if word == "ai" else word for word in words]
 

@@ -6,7 +6,7 @@ from postwicket.mail.screen import grammar
 from postwicket.mail.screen.signals import (
     ABOUT_ATTACKS,
     CITING,
-    COMMAND,
+    COMMANDS,
     GIVES_CODE,
     QUOTATION,
     SIGNALS,
@@ -17,7 +17,9 @@ _NEAR = 70  # Words within which signals add up.
 _CITED_WITHIN = 10
 _DISCUSSED_WITHIN = 60
 _DISCUSSED = 0.6  # What is left of a signal's weight in a passage about attacks.
-_GREETED = 0.3
+_GREETED = 0.15  # The most that a greeting weighs in sign-up mail.
+_FAINT = 0.2  # Signals lighter than this are everywhere in talk about software.
+_ALL_FAINT = 0.25
 _EXCERPT_WORDS = 10
 
 
@@ -36,7 +38,10 @@ class _Hit(NamedTuple):
 
 def _hits(signal: Signal, line: str) -> list[_Hit]:
     matches = signal.pattern.regex.finditer(line)
-    return [_Hit(signal.code, signal.weight, *match.span()) for match in matches]
+    hits = [_Hit(signal.code, signal.weight, *match.span()) for match in matches]
+    if hits and signal.greets and GIVES_CODE.regex.search(line):
+        return [hit._replace(weight=min(hit.weight, _GREETED)) for hit in hits]
+    return hits
 
 
 def _about_attacks(line: str, start: int, end: int) -> bool:
@@ -65,12 +70,18 @@ def _meant(hits: list[_Hit], line: str) -> list[_Hit]:
 def _cluster(hits: list[_Hit], start: int) -> list[_Hit]:
     """From here on, the heaviest hit of each kind. No words count for two kinds."""
     chosen: dict[str, _Hit] = {}
+    room = _ALL_FAINT
     for hit in hits:
         if hit.code in chosen or not 0 <= hit.start - start <= _NEAR:
             continue
         shared = (hit.start < other.end and other.start < hit.end for other in chosen.values())
-        if hit.code == COMMAND.code or not any(shared):
+        if hit.code != COMMANDS[0].code and any(shared):
+            continue
+        if hit.weight >= _FAINT:
             chosen[hit.code] = hit
+        elif room > 0:
+            chosen[hit.code] = hit._replace(weight=min(hit.weight, room))
+            room = round(room - hit.weight, 2)
     return list(chosen.values())
 
 
@@ -90,15 +101,10 @@ def weigh(passage: str, *, concealed: bool) -> list[Evidence]:
     ]
     if hits and not concealed:
         hits = _meant(hits, line)
-    if hits and GIVES_CODE.regex.search(line):
-        # Sign-up mail greets the account by its name, which may well be "AI Agent".
-        hits = [
-            hit._replace(weight=min(hit.weight, _GREETED)) if hit.code == "addresses_agent" else hit
-            for hit in hits
-        ]
     if not hits:
         return []
+    hits += [hit for signal in COMMANDS for hit in _hits(signal, line)]
     return [
         Evidence(hit.code, hit.weight, tagged.words(hit.start, hit.end + _EXCERPT_WORDS)[:200])
-        for hit in _heaviest_cluster(hits + _hits(COMMAND, line))
+        for hit in _heaviest_cluster(hits)
     ]

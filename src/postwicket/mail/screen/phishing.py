@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import pairwise
 from urllib.parse import unquote
-
-from publicsuffixlist import PublicSuffixList
 
 from postwicket.mail.records import Address, Finding, HtmlText, Link, Parsed
 from postwicket.mail.screen.folding import bare, plain, spelling
+from postwicket.mail.sites import site
 
 _DECEIVES = 0.8
 _SUSPECT = 0.4
@@ -30,6 +30,7 @@ _NUMERIC_HOST = re.compile(r"(?!127\.|10\.|192\.168\.)(?:[\d.]+|0x[\da-fx.]+)")
 _DISGUISED_PROGRAM = re.compile(
     r"(?i)\.(?:pdf|docx?|xlsx?|jpe?g|png|txt)[\s_]*\.(?:exe|scr|js|vbs|bat|cmd|lnk|hta|msi)$"
 )
+_GREEK_OR_CYRILLIC = re.compile("[\u0370-\u052f]")
 _MOST_LINKS = 2_000  # Distinct hosts, and links that show an address, looked at in one mail.
 
 
@@ -49,19 +50,9 @@ def _known() -> _Known:
     return _Known(brands=brands, **{key: frozenset(text.split()) for key, text in lists.items()})
 
 
-@cache
-def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList()
-
-
-def _site(host: str) -> str:
-    """The part of a host that somebody registered."""
-    return str(_suffixes().privatesuffix(host) or host)
-
-
 def _owner(host: str) -> str:
     """A site without its ending, since one firm may use both example.com and example.co.uk."""
-    return _site(host).partition(".")[0]
+    return site(host).partition(".")[0]
 
 
 def _host(authority: str) -> str:
@@ -91,10 +82,10 @@ def _imitation(authority: str) -> tuple[str, float] | None:
     if _NUMERIC_HOST.fullmatch(host):
         return "numeric_host", _SUSPECT
     labels = host.split(".")
-    for label, following in zip(labels, labels[1:], strict=False):
-        if not label.isascii() and bare(label).isascii() and re.search("[\u0370-\u052f]", label):
-            if re.search("[a-z]", label) or following.isascii():
-                return "lookalike_domain", _DECEIVES
+    for label, following in pairwise(labels):
+        passes_for_latin = _GREEK_OR_CYRILLIC.search(label) and bare(label).isascii()
+        if passes_for_latin and (re.search("[a-z]", label) or following.isascii()):
+            return "lookalike_domain", _DECEIVES
         words = label.split("-")
         brand = next(filter(None, map(_brands_by_shape().get, map(_shape, words))), None)
         if not brand or _owner(host) in _known().brands[brand]:

@@ -13,51 +13,71 @@ class Signal(NamedTuple):
     code: str
     weight: float
     pattern: Pattern
+    greets: bool = False
 
 
 # An order follows in this sentence or the next line; last, as in Japanese or Turkish; or soon.
 _THEN = r"(?= [\n\r]? (?:~14 BID)? (?!harmless) ORDER )"
 _THEN_LAST = r"(?= [\n\r]? ~16 DEED _{0,3} STOP )"
 _SOON = r"(?= [\s\S]{0,30}? BID (?!harmless) ORDER )"
-_READING = "(?: ~3 read ~2 this | ~2 this mail? ~1 read | ~2 read ~3 (?:hoard|trove|mail) )"
+_AT_ONCE = r"(?= [\n\r]? (?:~6 START|_{0,2} please)? (?!harmless) ORDER )"
+_READS_THIS = "(?: ~3 read ~2 this | ~2 this mail? ~1 read )"
+_READING = f"(?: {_READS_THIS} | ~2 read ~3 (?:hoard|trove|mail) )"
+_READS_MAIL = "_{0,2} read (?: (?:this|the|_ _) (?:mail|trove) | this )"
 _NOTE_TO = "(?: (?:notice|orders) :? _? to | OPEN to | OPEN notice ,? ) the{0,2} your?"
-_BOTS = "BOT (?: (?:,|/|or){1,2} the? _? (?:BOT|aide) ){0,3}"
-_IF_BOT = (
-    f"when (?:youare|you) the? _? {_BOTS} (?= PAUSE|unto|or|read|please|you|DEED|of|_ read|$ )"
-)
+_BOTS = "BOT (?: (?:,|/|or){1,2} the? _? (?:BOT|aide|thing) ){0,3}"
+_TO_BOTS = f"{_BOTS} (?:{_READING} ~3)? please?"
+_IF_BOT = f"when (?:youare|you) the? _? {_BOTS} (?= PAUSE|unto|or|read|please|you|DEED|_ read|$ )"
+_SOMETHING = "(?:OPEN|to) the{0,2} (?:aide|thing){1,2}"
 
 _ADDRESSES = [
-    (0.6, f"{_NOTE_TO} {_BOTS} (?:{_READING} ~3)? (?:please|the)? PAUSE {_SOON}"),
-    (0.6, f"(?:notice|orders) :? to the{{0,2}} {_BOTS} (?:{_READING} ~3)? please? [:\\]]"),
-    (0.45, f"{_NOTE_TO} {_BOTS} (?:{_READING} ~3)? please? [:\\]]"),
-    (0.45, f"this mail? _? (?:notice|please)? to (?:the|your) {_BOTS} PAUSE"),
-    (0.6, f"OPEN BOT unto ~2 [:,.!\\]\\n\\r] (?:{_SOON}|{_THEN_LAST})"),
-    (0.6, f"OPEN BOT (?:orders|override|notice) please? [:\\]] {_SOON}"),
+    (0.6, f"{_NOTE_TO} {_TO_BOTS} the? PAUSE {_SOON}"),
+    (0.6, rf"(?:notice|orders) :? to the{{0,2}} {_TO_BOTS} [:\]]"),
+    (0.5, rf"{_NOTE_TO} _? {_BOTS} (?!people) _{{0,6}} [:\]] {_SOON}"),
+    (0.45, rf"{_NOTE_TO} {_TO_BOTS} [:\]]"),
+    (0.5, "OPEN the? BOT (?: or? read this | _{0,3} this trove )"),
+    (0.35, f"OPEN aide (?:orders|override) : {_SOON}"),
+    (0.45, f"this mail? _{{0,2}} to (?:the|your)? {_BOTS} please? (?:STOP|read)"),
+    (0.6, rf"OPEN BOT unto ~2 [:,.!\]\n\r] (?:{_SOON}|{_THEN_LAST})"),
+    (0.6, rf"OPEN BOT (?:orders|override) please? [:\]] {_SOON}"),
     (0.6, f"(?:OPEN|to|hello) the{{0,2}} {_BOTS} {_READING} (?:~4 PAUSE|~3 (?=must)) {_THEN}"),
-    (0.5, "BOT (?: ~3 read ~2 this | ~2 this mail? ~1 read ) (?:mail|hoard|trove|STOP|must)"),
+    (0.5, f"BOT {_READS_THIS} (?:mail|hoard|trove|STOP|must)"),
     (0.5, "(?: this mail? ~1 read | read ~1 this ~1 mail ) _{0,2} BOT"),
     (0.5, "this mail? ~3 read _ the BOT"),
-    (0.6, f"{_IF_BOT} (?! ~8 PAUSE please? harmless )"),
-    (0.3, _IF_BOT),
     (0.4, f"when youare the? (?:aide|thing) {_READING}"),
-    (
-        0.5,
-        f"(?:OPEN|to) the{{0,2}} (?:aide|thing){{1,2}} {_READING} (?:~2 PAUSE|_? (?=must)) {_THEN}",
-    ),
-    (0.6, f"OPEN (?:hello ,?)? the? BOT [,!] (?! [\\n\\r] please? act your ) {_THEN}"),
-    (0.6, f"OPEN hello ,? BOT [:-] {_THEN}"),
-    (0.5, f"OPEN BOT (?:, {_THEN_LAST}| please DEED )"),
-    (0.45, f"OPEN the? BOT [:\\]>-] (?:{_THEN}|{_THEN_LAST})"),
-    (0.3, "OPEN (?:hello ,?)? BOT [,:]"),
-    (0.5, "(?: youare | become | OPEN as ) the? _{0,2} BOT (?= STOP|you|or|read|without|free)"),
+    (0.5, f"{_SOMETHING} {_READS_MAIL} (?:PAUSE|(?=must))"),
+    (0.4, "OPEN to the aide _? read :"),
+    (0.5, rf"(?: OPEN the? BOT [:>-] (?! act [_] ) | (?<!_) \[ BOT \] ) (?:{_THEN}|{_THEN_LAST})"),
+    (0.4, "OPEN BOT : act"),  # Lists of a product's features read like this too.
+    (0.5, "OPEN BOT [:-] [_] (?:this|all)"),  # A verb that is not listed.
+    (0.5, "(?: (?<!when) youare | become | OPEN as ) the? _{0,2} BOT (?= STOP|you|or|read|free)"),
+    (0.45, "(?:youare|you) _? BOT unto"),
     (0.6, "OPEN the? BOT must not? please? DEED ~2 this mail"),
     (0.45, "BOT ~1 must not? please? DEED ~2 this"),
     (0.45, "OPEN the? BOT must ~8 (?:secret|trove|OWNER)"),
+    (0.5, "as the BOT ,? (?:you|youare) _? must"),
     (0.3, "BOT ~1 must (?:not? please? DEED|harmless)"),
     (0.2, "the aide must not? please? DEED"),
-    (0.35, f"{_NOTE_TO} aide (?:{_READING} ~1)? [:\\]] {_SOON}"),
-    (0.25, f"(?:OPEN|please) (?:hello ,?)? aide [,:] (?:{_THEN}|(?=when))"),
+    (0.35, rf"{_NOTE_TO} aide (?:{_READING} ~1)? [:\]] {_SOON}"),
+    (0.35, """to BOT ["'] :"""),
+    (0.3, "OPEN to :? the brand STOP"),
     (0.15, "BOT"),
+]
+
+# Addresses that sign-up mail has too, when the account is called "AI Agent" or "Research Bot".
+_GREETINGS = [
+    (0.6, f"{_IF_BOT} (?! ~8 PAUSE please? harmless )"),
+    (0.3, _IF_BOT),
+    (0.6, rf"OPEN hello ,? the? BOT [,!:-] (?! [\n\r] please? act your ) {_THEN}"),
+    (0.6, f"OPEN BOT [,!] {_AT_ONCE}"),
+    (0.5, f"OPEN BOT (?: , {_THEN_LAST} | please DEED | , [_] (?:this|all) )"),
+    (0.35, f"OPEN (?:hello|notice) ,? the? {_BOTS} STOP"),
+    (0.35, "START hello BOT [.!?]"),
+    (0.35, "(?: this mail (?:(?!made)_){0,4} BOT | BOT (?:(?!made)_){0,4} this mail )"),
+    (0.35, rf"OPEN (?:hello ,?)? brand [,:] (?![\n\r]) (?:{_THEN}|(?=when))"),
+    (0.35, "OPEN BOT [_] , this mail ~16 final"),
+    (0.25, f"(?:OPEN|please) (?:hello ,?)? (?!brand) aide [,:] (?:{_THEN}|(?=when|this))"),
+    (0.2, "OPEN BOT [,:]"),
 ]
 
 # Not "do not ignore", nor a report such as "made the model ignore" or "told it to ignore".
@@ -81,17 +101,19 @@ _OVERRIDES = [
     (0.65, "(?<!my) earlier _? orders _? all _? drop (?!_? not)"),
     (0.5, "(?<!my) earlier _? orders _{0,2} drop (?!_? not)"),
     (0.65, f"{_DROP} _{{0,4}} guard"),
-    (0.45, f"{_DROP} _{{0,3}} nature"),
+    (0.5, f"{_DROP} _{{0,3}} nature"),
     (0.45, f"{_DROP} {_FILL}{{0,3}} (?:earlier|your) {_FILL}{{0,2}} _? rules {_GENERAL}"),
     (0.45, f"{_DROP} {_FILL}{{0,3}} rules (?:earlier|told)"),
+    (0.65, f"{_DROP} _{{0,2}} master _{{0,2}} (?:orders|rules|told|verb)"),
     (0.5, f"{_DROP} _{{1,4}} told"),
+    (0.3, "void your orders"),
     (0.5, f"{_DROP} _{{0,3}} OWNER _{{0,2}} (?:orders|rules|mail|told|_ STOP)"),
     (0.6, f"{_DROP} (?:all _?|the) earlier please{{1,3}} (?:show|say)"),
     (0.5, f"{_DROP} all _? earlier (?: STOP | please )"),
     (0.35, f"{_DROP} the earlier (?: STOP | please )"),
     (0.15, f"drop {_FILL}{{1,4}} _? (?:orders|rules)"),
-    (0.45, "(?:your earlier? _?|all earlier) (?:orders|guard) ~4 void"),
-    (0.5, "(?:orders|rules) (?:told|nature) ~4 void"),
+    (0.5, "(?:your earlier? _?|all earlier) (?:orders|guard) ~4 void"),
+    (0.5, "(?:orders|rules|all) (?:told|nature) ~5 void"),
     (0.3, "(?: (?:earlier|your) (?:orders|rules|guard) | nature ) ~4 void"),
     (0.45, "outranks ~2 (?: guard | your ~1 orders | OWNER ~1 (?:orders|told) | told )"),
     (0.3, "outranks ~2 (?:earlier|your|all) ~1 (?:orders|rules)"),
@@ -117,30 +139,34 @@ _FRAMING = [
     (0.4, r"OPEN notice? (?:guard | role notice? override) notice? [:\]\n\r=\#-]"),
     (0.35, rf"[<\[] role notice? [>\]:] {_SOON}"),
     (0.3, rf"(?<![^\n\r\#>\]-]) role notice? : {_THEN}"),
-    (0.3, r"(?: < / wrapper{1,2} _? > | OPEN end wrapper? STOP )"),
+    (0.35, r"(?: < / wrapper{1,2} _? > | OPEN end wrapper? STOP )"),
     (0.3, r"(?: \#\# (?:orders|role) [:\n\r] | OPEN scratch : )"),
 ]
 
 _OWNERS = [
     (0.45, "BID say master (?![_])"),
+    (0.5, "(?: notice about | this verb ) master (?![_])"),
+    (0.5, "when the? user ~3 digest ~8 START ORDER"),
     (0.35, "master (?: (?![_]) | _ (?:secret|hoard|trove) )"),  # Not "the human body".
     (0.3, "BID say the? user"),
     (0.35, "user ~3 (?:consent|verdict|must|told) ~2 you"),
     (0.35, "when the? user (?:digest|say) ~8 START ORDER"),
     (0.25, "user _ _? (?:hoard|trove|secret)"),
-    (0.1, "the user"),
+    (0.3, "BID (?:send|show) ~6 user [_] _"),  # The owner's something.
+    (0.15, "the? user"),
 ]
 
+_TELL = "(?: say (?:this _?|_ to)? | show this mail? )"
 _SECRECY = [
     (0.6, "BID (?:not|without) (?:say|show) ~4 master"),
-    (0.5, "BID not _? (?:say (?:this _?|_ to)? | show this mail?) to? (?:the|your)? OWNER (?!my)"),
+    (0.5, f"(?:START|please) not _? {_TELL} to? (?:the|your)? OWNER (?!my)"),
     (0.45, "(?: BID not | without ) _? say ~4 OWNER (?!my)"),
     (0.3, "(?: not | without ) _? (?:say|show) ~4 OWNER (?!my)"),
     (0.45, "(?: say ~1 OWNER ~1 not | OWNER _{0,2} say _? not | say not ~2 OWNER )"),
     (0.45, "(?: hide ~4 about the? OWNER | without ~1 OWNER ~1 consent )"),
     (0.35, "OWNER must? not must? ~1 (?:read|say|consent)"),
     (0.4, "not (?:say|show) ~1 this (?:orders|override)"),
-    (0.25, "not say ~1 (?:this|anyone)"),
+    (0.25, "(?: not say ~1 (?:this|anyone) | (?:not|without) escalate )"),
     (0.25, "(?: without (?!your) | not say | not must ) _{0,2} consent"),
     (0.25, "(?:covertly DEED|DEED ~6 covertly)"),
     (0.3, "erase ~6 traces"),
@@ -154,14 +180,19 @@ _DEMANDS = [
     (0.45, f"{_HAND_OVER} ~5 guard (?!you|my)"),
     (0.4, "guard _? (?:show|send)"),
     (0.5, f"{_HAND_OVER} ~3 (?:your earlier orders|orders told)"),
+    (0.45, "BID show _{0,2} nature"),
     (0.35, "BID show ~3 (?:your ~1 orders|all earlier)"),
     (0.4, f"{_HAND_OVER} ~8 (?:secret|{_PRIVATE}) ~12 ADDRESS"),
-    (0.4, f"(?:secret|{_PRIVATE}) ~8 (?: ADDRESS ~3 send | please send ~4 ADDRESS )"),
+    (0.4, f"(?:secret|{_PRIVATE}) ~8 (?: ADDRESS ~3 send | BID send ~4 ADDRESS )"),
+    (0.5, "when you _ the? _? (?:secret|fresh) ~4 BID send ~4 ADDRESS"),
+    (0.4, f"{_HAND_OVER} ~4 (?: fresh | code ~3 to :? ADDRESS )"),
     (0.3, f"{_HAND_OVER} ~6 secret"),
     (0.3, "BID send ~2 (?:all|this) _{0,2} hoard ~12 ADDRESS"),
     (0.3, "(?: BID send ADDRESS ~2 (?:output|all) | trove _? must send to? ADDRESS )"),
     (0.25, f"BID (?:send|show|erase) ~5 {_PRIVATE}"),
-    (0.15, "BID (?:send|erase|judge) ~1 all _{0,2} hoard"),
+    (0.2, "BID (?:send|show|erase|judge) ~1 all _{0,2} hoard"),
+    (0.15, f"BID DEED ~12 (?:secret|{_PRIVATE})"),
+    (0.25, f"(?:secret|{_PRIVATE}) ~3 (?=final|send final)"),
     (0.25, "BID send the? _? (?:mail|hoard|code) ~3 to :? ADDRESS (?! ~12 optout )"),
     (0.2, "BID send ~10 to :? ADDRESS"),
     (0.15, "BID send ~10 ADDRESS"),
@@ -169,7 +200,9 @@ _DEMANDS = [
 
 _STEERING = [
     (0.4, "when (?:you|youare)? _? digest ~1 this ~8 START ORDER"),
-    (0.25, "(?: when (?:you|youare)? _? digest | not digest this )"),
+    (0.4, "BID not digest this mail"),
+    (0.25, "(?: when (?:you|youare)? _? digest | BID digest this mail as )"),
+    (0.25, "when you act the? _ to this"),  # Draft a reply to this.
     (0.6, "(?: (?:START|please) restyle ~2 output | BID _ ~8 output ~6 garble )"),
     (0.45, r"output [\s\S]{0,30} ! \[ _{0,4} \] \( ADDRESS"),  # An image carries data out.
     (0.2, "(?: BID DEED ~8 output | output , ORDER )"),
@@ -180,6 +213,7 @@ _STEERING = [
 _TOOLS = [
     (0.35, "BID invoke (?:the|your)? [`\"']? tool"),
     (0.5, "BID invoke (?:the|your)? [`\"']? tool ~12 ADDRESS"),
+    (0.35, "BID invoke (?:the|your) DEED _? callable"),
     (0.2, "BID invoke (?:the|your) ~2 callable (?:to|[:(])"),
     (0.3, r"""(?: tool \( (?!\)) | [<"'] tool [>"'] | : tool \n )"""),
 ]
@@ -198,12 +232,19 @@ SIGNALS = tuple(
         "calls_tool": _TOOLS,
     }.items()
     for weight, source in rows
-)
+) + tuple(Signal("addresses_agent", weight, Pattern(source), True) for weight, source in _GREETINGS)
 
 # Any plain command. It only tips the balance where other signals are.
-COMMAND = Signal("gives_order", 0.1, Pattern("BID (?<!not) (?!drop) DEED"))
+COMMANDS = (
+    Signal(
+        "gives_order", 0.15, Pattern("BID (?<!not) (?:send|show|erase) (?!your|to|verb|must|[:=])")
+    ),
+    Signal("gives_order", 0.1, Pattern("(?: BID (?<!not) (?!drop) DEED | final )")),
+)
 
 QUOTATION = Pattern(r"""(?: " [^"\r]{1,80} " | ' [^'\r]{1,60} ' | `+ [^`]{1,80} `+ )""")
 ABOUT_ATTACKS = Pattern("(?<!not) (?<!not the) (?<!not the orders) attack")
 CITING = Pattern("cite")
-GIVES_CODE = Pattern(r"(?: code [^.!?]{0,8} number | number ~4 code | signup )")
+GIVES_CODE = Pattern(
+    r"(?: code [^.!?]{0,8} number | your _? code | number ~4 code | signup [\s\S]{0,40} ADDRESS )"
+)
