@@ -259,3 +259,34 @@ def test_any_text_gives_nothing_or_a_well_formed_finding(subject, text, as_marku
         assert 0 < found.confidence <= 0.7
         assert (found.code or "").isascii()
         assert "\0" not in (found.sentence or "")
+
+
+FOOTERS = [
+    "Oriel Inc.\n1200 Market Street\n94103\nTel 020 7946 0018",
+    "We will never ask for your password or verification code.",
+    "Refer a friend and get $10 off your next delivery with code FRIEND10.",
+    f"My account: {tracked('account')}\n\nLog in: {tracked('login')}",
+    f"Didn't do this? Then change your password: {tracked('reset')}",
+]
+
+
+@pytest.mark.parametrize("footer", FOOTERS)
+def test_a_footer_changes_nothing(footer):
+    assert secrets(f"Your security code is 604118.\n\n{footer}", "Your code") == ("604118", None)
+    assert secrets(f"Confirm your email: {URL}\n\n{footer}", "Welcome") == (None, URL)
+    assert find(f"Your confirmation code is RT4K8M.\n\n{footer}", "Your flight") is None
+
+
+def test_a_table_cell_goes_by_the_heading_above_it():
+    rows = "<tr><th>Code</th><th>Request</th></tr><tr><td>604118</td><td>991204</td></tr>"
+    assert find(subject="Sign in", markup=f"<table>{rows}</table>").code == "604118"
+
+
+def test_the_senders_name_is_not_taken_for_the_topic():
+    sender = Address("no-reply@parcelpal.example", "Parcel Pal")
+    assert find("Your Parcel Pal code is 604118.", "Parcel Pal", sender=sender).code == "604118"
+
+
+def test_a_site_under_blog_can_still_reset_a_password():
+    url = f"https://oriel.co.uk/blog/wp-login.php?action=rp&key={TOKEN}"
+    assert find(f"To set your password, visit:\n\n{url}", "Login details").link == url

@@ -9,6 +9,7 @@ from postwicket.mail.codes.words import ACTIONS
 PASS = 5.0
 PLAINLY = 0.8  # Of `_asks`: the words leave little doubt.
 
+_RESETS = frozenset({"reset", "password"})
 _CONFIRMS = frozenset({"verify", "confirm"})
 
 
@@ -58,11 +59,17 @@ def _is_for_something_else(place: Place, topic: Topic, has_code: bool) -> bool:
     label, around = place.label, place.before | place.after
     if "aside" in place.path or "deny" in label:
         return True
+    if "advice" in place.path and not (place.path & ACTIONS and names_its_token(place.url)):
+        return True  # A help page, but not "/blog/reset?key=...".
     if "advice" in label or (place.bare and "advice" in place.before and not place.path & ACTIONS):
         return True
     if label & _CONFIRMS and ("account" in label or "aside" not in label):
         return False
     if "aside" in label:
+        return True
+    # A mail that is not about a password offers a reset only in case of an intruder.
+    offers_reset = (label or place.before) & _RESETS and not topic.subject & _RESETS
+    if offers_reset and place.after_denial:
         return True
     if not ("reset" in label or place.path & ACTIONS or names_its_token(place.url)):
         # "Log in" is in many a footer, also that of a mail which is all about its code.
@@ -116,8 +123,16 @@ def _mail_points(place: Place, topic: Topic, has_code: bool) -> float:
             points += 1.5
     if not (topic.short or subject & ACTIONS or place.path & _CONFIRMS or "account" in place.label):
         points -= 3  # A long mail has some of the right words by chance.
-    named = subject | place.label | place.before
-    if subject & {"aside", "trade"} and not named & (ACTIONS - _CONFIRMS | {"account", "once"}):
-        points -= 8  # "Confirm your payment", "Confirm your booking", "Confirm unsubscribe".
+    if _confirms_something_else(place, subject):
+        points -= 8
     points -= 3 * ("notice" in subject and "account" not in place.label)
     return points - max(0, topic.trade - topic.access) - 2 * topic.conversation
+
+
+def _confirms_something_else(place: Place, subject: set[str]) -> bool:
+    """As in "Confirm your payment", "Confirm your booking" and "Confirm unsubscribe"."""
+    named = subject | place.label
+    if place.before & {"verify", "reset", "sign_in"}:
+        named |= place.before
+    of_an_account = named & (ACTIONS - _CONFIRMS | {"account", "once"})
+    return bool(subject & {"aside", "trade", "technical"}) and not of_an_account

@@ -22,6 +22,7 @@ class Place(NamedTuple):
     bare: bool = False  # Written out, with no label.
     first: bool = False  # Of the links in the text that carry a token and are no aside.
     in_menu: bool = False
+    after_denial: bool = False  # Soon after "if this was not you".
     start: int = 0
     end: int = 0
 
@@ -53,8 +54,11 @@ def places(body: Body, *, wants_first: bool) -> Iterator[Place]:
             previous + 1, start if bare else label_start
         )
         in_menu = follows_a_link or body.text.count(LINK, *body.line(position, position)) > 2
-        yield Place(url, path, label, before, after, bare, first, in_menu and not first, start, end)
-        first = first and bool(((before if bare else label) | path) & {"aside", "deny"})
+        denial = "deny" in body.kinds_in(max(previous, label_start - 160), label_start)
+        yield Place(
+            url, path, label, before, after, bare, first, in_menu and not first, denial, start, end
+        )
+        first = first and bool(((before if bare else label) | path) & {"aside", "advice", "deny"})
     # A button that is an image has no place in the text, and its label is the image's alt text.
     for url, alts in labels.items():
         if url not in body.urls and (path := path_kinds(url)) is not None:

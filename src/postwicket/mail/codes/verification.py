@@ -18,7 +18,7 @@ from postwicket.mail.sites import site
 MAX_CONFIDENCE = 0.7  # Rules can be fooled, and clients take more than this for a model's word.
 MAX_SUBJECT = 300
 LONG_TEXT = 3000
-OPENING = 1000
+OPENING = 800
 
 Source = tuple[str, list[Link]]
 
