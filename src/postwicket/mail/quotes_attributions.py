@@ -51,7 +51,7 @@ def attribution_ending_at(lines: list[str], index: int, floor: int) -> Attributi
     """Looks no further up than line `floor`."""
     line = lines[index].strip()
     if (
-        line[-1] != ":"
+        not line.endswith(":")
         and (runs_on := _RUNS_ON.search(line, 0, MAX_LINE))
         and words.WROTE.spans(runs_on[0])
     ):
@@ -157,7 +157,14 @@ def _certainty(line: str) -> Certainty:
         return Certainty.SURE
     if colon:
         likely = (
-            (bool(verbs) and (prose <= 1 or opens or (addressed and prose <= 4)))
+            (
+                bool(verbs)
+                and (
+                    prose <= (3 if dated and verbs[0][0] == 0 else 1)
+                    or opens
+                    or (addressed and prose <= 4)
+                )
+            )
             or (addressed and ((dated and (timed or opens)) or prose <= 0))
             or (dated and timed and (opens or prose <= 0))
         )

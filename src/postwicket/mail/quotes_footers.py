@@ -6,7 +6,7 @@ from postwicket.mail import quotes_words as words
 from postwicket.mail.quotes_words import fold
 
 _MAX_SIGNATURE_LINES = 20
-_FOOTER_REACH = 16  # How far above the end a footer may stand, over a name or a disclaimer.
+_FOOTER_REACH = 30  # How far above the end a footer may stand, over a name or a disclaimer.
 _RULE = re.compile(r"[-_=*—–─━~][-_=*—–─━~ ]{2,}+|--|—|ᐧ")  # The dot is a tracker's image.
 _LINK = re.compile(r"[<(\[]?https?://\S*")
 _POSTSCRIPT = re.compile(r"\s*(?:P\.? ?P?\.? ?[SD]\b|p\.?s\b|追伸|추신|З\.?Ы)")
@@ -30,10 +30,11 @@ def without_footers(lines: list[str], follows_text: bool) -> list[str]:
                 lines = _trimmed([*_trimmed(lines[:index]), "", *tail[after:]])
                 break
     for index in range(len(lines) - 2, max(len(lines) - _FOOTER_REACH, 0), -1):
-        if lines[index] and not lines[index - 1].strip() and is_footer(lines[index]):
-            shown = index > 1 and lines[index - 2].rstrip().endswith(":")
-            if not shown:
-                del lines[index : index + (1 if lines[index + 1].strip() else 2)]
+        above, below = lines[index - 1].strip(), "".join(lines[index + 1 : index + 2]).strip()
+        if lines[index] and not (above and (below or lines[index][0].islower())):
+            shown = (above or lines[max(index - 2, 0)]).rstrip().endswith(":")
+            if not shown and is_footer(lines[index]):
+                del lines[index : index + (1 if above or below else 2)]
     return lines
 
 

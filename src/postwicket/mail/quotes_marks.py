@@ -136,13 +136,14 @@ def _attribution(lines: list[str], index: int, floor: int) -> Mark | None:
 
 
 def _field(line: str) -> tuple[str, str] | None:
-    label, colon, value = line[:MAX_LINE].replace("：", ":").partition(":")
+    # Labels in a table's first column may have no colon.
+    label, colon, value = line[:MAX_LINE].replace("：", ":").replace(" | ", ":", 1).partition(":")
     if not colon or len(label) > 40 or value.startswith("//"):
         return None
     label = fold(label.strip(" \t*_\xa0"))
     if label not in words.LABELS and label.replace(" ", "") in words.LABELS:
         label = label.replace(" ", "")  # Chinese clients pad short labels.
-    return label, value.strip(" \t*")
+    return label, value.strip(" \t*:")
 
 
 def label_of(line: str) -> str | None:
@@ -187,13 +188,11 @@ def _header_block(lines: list[str], start: int) -> Mark | None:
         sent = known.get("date", "").lower()
         addressed = ADDRESS.search(f"{known['from']} {known.get('to', '')}")
         if "subject" in known:
-            found = (
-                has_date(sent)
-                or TIME.search(sent)
-                or (addressed and leads == "from" and "to" in known)
-            )
+            # A memo or a draft has no time and no sender's address.
+            raw = leads == "from" and "to" in known
+            found = bool(TIME.search(sent) or (addressed and (raw or has_date(sent))))
         else:
-            found = addressed and has_date(sent) and TIME.search(sent)
+            found = bool(addressed and has_date(sent) and TIME.search(sent))
         return Mark(Kind.HISTORY, start, end) if found else None
     # In a language that is not listed, Outlook's order of the values tells.
     if not leads and 4 <= len(fields) <= 6 and "from" not in known:
