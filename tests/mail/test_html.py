@@ -131,6 +131,7 @@ def test_html_past_a_limit_is_read_up_to_it_and_flagged(costly):
         "<div><b>x</div></b>",
         "<p><o:p>x</p>",
         "<dt>x<dd>y",
+        "<iframe><script src=ad.js></script></iframe>x",
     ],
 )
 def test_long_sloppy_html_is_read_whole(sloppy):

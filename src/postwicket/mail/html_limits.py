@@ -108,7 +108,8 @@ def within_limits(html: str, tags: int) -> str:
         elif name in _RAW_TEXT_ENDS:
             stop = _RAW_TEXT_ENDS[name].search(html, position)
             text = html[position : stop.start() if stop else None]
-            if "<" in text and (foreign or "<script" in text.lower()):
+            nested = name == "script" and "<!--" in text and "<script" in text.lower()
+            if nested or (foreign and "<" in text):
                 break  # Whether that is text or markup depends on more than is followed here.
             position += len(text)
             if foreign:

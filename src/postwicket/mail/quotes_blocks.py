@@ -7,7 +7,7 @@ from postwicket.mail.quotes_marks import Kind, Mark, find_mark
 
 _PREFIX = re.compile(r"[> \t]*")
 # Used in place of ">", and trusted only under an attribution. "AB>" has the writer's initials.
-_OTHER_PREFIX = re.compile(r"\||: |&gt;|＞|[A-ZА-Я]{1,4}>")
+_OTHER_PREFIX = re.compile(r" {0,4}\||[:)}#%] |&gt;|＞|[A-ZА-Я]{1,4}>")
 _INDENT = re.compile(r"(?: {4}|\t)(?=\S)")
 _MAX_CONTEXT_LINES = 12
 
@@ -53,7 +53,7 @@ def quote_end(lines: list[str], start: int, mark: Mark | None) -> int:
         return _marked_end(lines, start, ">")
     if mark and mark.kind in (Kind.ATTRIBUTION, Kind.LIKELY_ATTRIBUTION):
         if other := _OTHER_PREFIX.match(lines[start]):
-            return _marked_end(lines, start, other[0].rstrip())
+            return _marked_end(lines, start, other[0].strip())
         if mark.kind is Kind.ATTRIBUTION and (indent := _INDENT.match(lines[start])):
             return _indented_end(lines, start, indent[0])
     return start

@@ -15,6 +15,7 @@ _PREFIX = re.compile(r"\s*(?:\[[^\]]{0,40}\]\s*){0,3}\[?([^\W\d][^:：\[]{0,14})
 _LIST_ITEM = re.compile(r"[-*•>]|\w\w?[.)] |[^\d+(]{0,60}\d")
 _EMOJI_NAME = re.compile(r"(?:(?<!\w):[\w+-]+|[(/]):$")
 _CLAUSE_END = re.compile(r"[,.!:;]| [-–—]")
+_QUOTED = re.compile(r"[A-Z]{0,4}> (?!.*:$)")
 _ANSWER_TAG = re.compile(r"\[([^\W\d][\w .]{1,30})\]|^\W{0,3}([^\W\d]{2,20})(?:>|: )")
 
 
@@ -50,7 +51,19 @@ def history_matters(written: list[str], mark: Mark, history: list[str], mail: Pa
         and mark.kind is not Kind.REPLY_ABOVE
     ):
         return True  # A new thread has no history: this is a form, a notice or a pasted mail.
+    if mark.kind is Kind.ATTRIBUTION and _quote_starts_late(history):
+        return True
     return points_below(written) or (mark.kind is Kind.HISTORY and _has_answers(history, mail))
+
+
+def _quote_starts_late(history: list[str]) -> bool:
+    """Whether a "[snip]" or a remark stands between an attribution and its marked quote."""
+    for line in history[:8]:
+        if _QUOTED.match(line):
+            return True
+        if line.rstrip().endswith((":", "：")):  # An older attribution, to which a quote belongs.
+            break
+    return False
 
 
 def introduces(text: str) -> bool:
