@@ -1,4 +1,4 @@
-"""The one error type: a code for programs, a status for HTTP and a sentence that is safe to show."""
+"""The one error type: a code for programs, a status for HTTP and a sentence safe to show."""
 
 from typing import Any
 
@@ -12,6 +12,10 @@ class Error(Exception):
         self.code = code
         self.message = message
         self.details = details
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it can be raised in a worker process."""
+        return type(self), (self.status, self.code, self.message), {"details": self.details}
 
     @property
     def temporary(self) -> bool:

@@ -1,0 +1,137 @@
+"""How a route is declared: who may call it is settled first, and it returns plain data."""
+
+import functools
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, get_type_hints
+
+import orjson
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from typing_extensions import TypedDict
+
+from postwicket.errors import invalid
+from postwicket.mailroom import keys
+from postwicket.mailroom.access import Actor
+from postwicket.mailroom.room import Mailroom
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+_NUL = re.compile(rb"(?<!\\)(?:\\\\)*+\\u0000")
+
+
+class Problem(TypedDict, total=False):
+    code: str
+    message: str
+    details: dict[str, Any]
+
+
+class Failure(TypedDict):
+    error: Problem
+
+
+class Call(Request):
+    """A request, with the mailroom and whoever made it."""
+
+    room: Mailroom
+    actor: Actor
+
+    async def json(self) -> Any:
+        body = await self.body()
+        if b"\\u0000" in body and _NUL.search(body):
+            raise invalid("Text cannot hold the character U+0000.")
+        try:
+            return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+        except orjson.JSONDecodeError as error:
+            raise invalid(f"The body is not valid JSON: {error}") from None
+
+
+def bearer(request: Request) -> str:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return secret if scheme.lower() == "bearer" else ""
+
+
+def json_response(data: object, status: int = 200) -> Response:
+    return Response(orjson.dumps(data), status, media_type="application/json")
+
+
+class _Route(APIRoute):
+    public = False
+
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        handle = super().get_route_handler()
+
+        async def admit(request: Request) -> Response:
+            call = Call(request.scope, request.receive)
+            call.room = request.app.state.room
+            if not self.public:  # Before the body is read, so a stranger costs us nothing.
+                call.actor = await keys.authenticate(call.room, bearer(request))
+            return await handle(call)
+
+        return admit
+
+
+@dataclass(frozen=True)
+class Spec:
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+    status: int
+    public: bool
+    options: dict[str, Any]
+
+    def route(self, documented: bool = False) -> APIRoute:
+        """Response models take long to build and only the OpenAPI document needs them."""
+        handler, status = self.handler, self.status
+
+        @functools.wraps(handler)
+        async def endpoint(**arguments: Any) -> Response:
+            result = await handler(**arguments)
+            if isinstance(result, Response):
+                return result
+            return Response(status_code=204) if result is None else json_response(result, status)
+
+        options: dict[str, Any] = {"response_model": None}
+        if documented:
+            options = self._documentation()
+        route = _Route(self.path, endpoint, methods=[self.method], status_code=status, **options)
+        route.public = self.public
+        return route
+
+    def _documentation(self) -> dict[str, Any]:
+        returned = get_type_hints(self.handler)["return"]
+        failure = {"model": Failure, "description": "A refusal or a failure"}
+        area = self.handler.__module__.rpartition(".")[2]
+        return {
+            "response_model": None if returned in (Response, type(None)) else returned,
+            "tags": [area],
+            "operation_id": f"{area}_{self.handler.__name__}",
+            **self.options,
+            "responses": {"4XX": failure, "5XX": failure, **self.options.get("responses", {})},
+            "openapi_extra": {"security": [] if self.public else [{"key": []}]}
+            | self.options.get("openapi_extra", {}),
+        }
+
+
+@dataclass
+class Routes:
+    """`@routes.add("GET /v1/…")` on `async def handler(call: Call, …) -> Shape`."""
+
+    specs: list[Spec] = field(default_factory=list)
+
+    def add(
+        self, route: str, status: int = 200, *, public: bool = False, **options: Any
+    ) -> Callable[[Handler], Handler]:
+        """`options` are FastAPI's, and are for the OpenAPI document alone."""
+
+        def register(handler: Handler) -> Handler:
+            method, path = route.split()
+            self.specs.append(Spec(method, path, handler, status, public, options))
+            return handler
+
+        return register
+
+
+def binary(media_type: str) -> dict[str, Any]:
+    """Options for a route that answers with bytes."""
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}

@@ -1,0 +1,53 @@
+"""`postwicket serve`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from postwicket.cli.options import Data
+from postwicket.cli.output import say
+
+if TYPE_CHECKING:
+    from postwicket.server import Server
+
+commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    dev: Annotated[
+        bool, typer.Option("--dev", help="Loopback only: capture outside mail, add /dev/inbound.")
+    ] = False,
+    data: Data = None,
+    http: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="[default: 127.0.0.1:3000]")
+    ] = None,
+    smtp: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="[default: 127.0.0.1:2525]")
+    ] = None,
+) -> None:
+    """Run the server: SMTP, the API and the review page."""
+    from postwicket import logs, server, settings
+
+    chosen = settings.load(dev=dev or None, data=data, http=http, smtp=smtp)
+    logs.configure(chosen)
+    server.run(server.serve(chosen, lambda running: _greet(running, data is not None)))
+
+
+async def _greet(server: "Server", own_folder: bool) -> None:
+    settings = server.room.settings
+    say(
+        f"Postwicket is serving {settings.url} and SMTP on {settings.smtp}.",
+        f"Data: {settings.data}",
+    )
+    if server.first_agent_key:
+        say(
+            "",
+            "Here is a key for your agent. It is shown only now:",
+            f"  export POSTWICKET_URL={settings.url}",
+            f"  export POSTWICKET_API_KEY={server.first_agent_key}",
+            *([f"  export POSTWICKET_DATA={settings.data}"] if own_folder else []),
+            "",
+            "Next, in another terminal: postwicket inboxes create assistant",
+            f"Your own key, which approves the agent's work, is in {settings.data / 'owner.key'}.",
+        )

@@ -1,0 +1,1 @@
+"""The doors that mail comes through: SMTP, IMAP and files."""

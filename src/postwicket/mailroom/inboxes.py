@@ -1,0 +1,188 @@
+"""Making, finding, changing and ending inboxes."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from postwicket.clock import DAY, SECOND
+from postwicket.errors import Error, invalid
+from postwicket.mail.addresses import base_address
+from postwicket.mailroom import domains, edits, mailboxes, shapes, view
+from postwicket.mailroom.access import Actor, reach_inbox, record
+from postwicket.mailroom.filing import search_entry
+from postwicket.mailroom.room import Mailroom
+from postwicket.settings import Settings
+from postwicket.store import events, jobs, purge
+from postwicket.store import inboxes as store
+from postwicket.store.conn import Conn
+from postwicket.store.inboxes import Inbox, Metadata, Scope, inboxes
+
+EXPIRE = "expire"
+_USERNAME = re.compile(r"(?=.{1,64}$)[a-z0-9_-]+(\.[a-z0-9_-]+)*")
+# What a person decides for an inbox, and its agent cannot change.
+_MODES = {"approval", "daily_send_limit", "triage", "triage_every", "auto_reply"}
+
+
+def for_address(conn: Conn, settings: Settings, address: str) -> Inbox | None:
+    """The hosted inbox that takes mail for an address, whatever its letter case or +tag."""
+    inbox = inboxes.get(conn, address=base_address(address))
+    if inbox is None:
+        return domains.catch_all(conn, settings, address)
+    return inbox if inbox.source == "hosted" and not inbox.is_gone(conn.now) else None
+
+
+def add(conn: Conn, actor: Actor, inbox: Inbox) -> None:
+    if inboxes.get(conn, address=inbox.address):
+        raise Error(409, "address_taken", f"{inbox.address} is taken, or was. Choose another.")
+    inboxes.add(conn, [inbox])
+    if inbox.expires_at:
+        jobs.add(conn, jobs.new(conn, EXPIRE, inbox.id, due_at=inbox.expires_at))
+    record(conn, actor, "inbox.created", inbox.id, address=inbox.address)
+
+
+async def create(
+    room: Mailroom,
+    actor: Actor,
+    *,
+    username: str | None = None,
+    domain: str | None = None,
+    display_name: str | None = None,
+    client_id: str | None = None,
+    metadata: Metadata | None = None,
+    ttl_seconds: int | None = None,
+) -> tuple[shapes.Inbox, bool]:
+    """Returns the inbox, and whether it is new: a repeated `client_id` finds the first one."""
+    actor.require("inboxes:write", workspace=True)
+    if ttl_seconds and (username or client_id):
+        raise invalid("A temporary inbox has a random address. Leave out username and client_id.")
+    name = (
+        (username or f"{'tmp' if ttl_seconds else 'agent'}-{secrets.token_hex(6)}").strip().lower()
+    )
+    if not _USERNAME.fullmatch(name):
+        raise invalid(
+            "A username has up to 64 letters, digits, dashes, underscores and inner dots."
+        )
+    home = (domain or room.settings.home_domain).strip().lower()
+
+    def change(conn: Conn) -> tuple[shapes.Inbox, bool]:
+        if client_id and (known := inboxes.get(conn, client_id=client_id)):
+            return show(conn, room, reach_inbox(conn, actor, known.id)), False
+        if home not in domains.hosted(conn, room.settings):
+            raise invalid(f"{home} is not a verified domain here. Add it, or leave domain out.")
+        inbox = Inbox(
+            id=conn.new_id(),
+            address=f"{name}@{home}",
+            created_at=conn.stamp(),
+            display_name=display_name,
+            client_id=client_id or None,
+            metadata=edits.merge({}, metadata),
+            expires_at=conn.now + ttl_seconds * SECOND if ttl_seconds else None,
+        )
+        add(conn, actor, inbox)
+        return show(conn, room, inbox), True
+
+    return await room.db.write(change)
+
+
+def show(conn: Conn, room: Mailroom, inbox: Inbox) -> shapes.Inbox:
+    return view.inboxes(conn, room.settings, [inbox])[0]
+
+
+async def get(room: Mailroom, actor: Actor, inbox_id: str) -> shapes.Inbox:
+    actor.require("inboxes:read")
+    return await room.db.read(lambda conn: show(conn, room, reach_inbox(conn, actor, inbox_id)))
+
+
+async def page(
+    room: Mailroom,
+    actor: Actor,
+    *,
+    temporary: bool | None = False,
+    metadata: Mapping[str, str] | None = None,
+    address: str | None = None,
+    cursor: str | None = None,
+    limit: int = 20,
+) -> shapes.Paged[shapes.Inbox]:
+    """`temporary=None` lists both kinds."""
+    actor.require("inboxes:read")
+    address = address and address.strip().lower()
+
+    def query(conn: Conn) -> shapes.Paged[shapes.Inbox]:
+        found = store.page(conn, actor.scope, temporary, metadata or {}, address, cursor, limit)
+        shown = view.inboxes(conn, room.settings, found.items)
+        return {"data": shown, "next_cursor": found.next_cursor}
+
+    return await room.db.read(query)
+
+
+async def update(room: Mailroom, actor: Actor, inbox_id: str, /, **changes: Any) -> shapes.Inbox:
+    """Takes the inbox's fields, with `metadata` as a patch and `ttl_seconds` counted from now."""
+    modes = {name: value for name, value in changes.items() if name in _MODES}
+    actor.require("rules:manage" if modes else "inboxes:write")
+
+    def change(conn: Conn) -> shapes.Inbox:
+        inbox, values = reach_inbox(conn, actor, inbox_id), dict(changes)
+        if "metadata" in values:
+            values["metadata"] = edits.merge(inbox.metadata, values["metadata"])
+        if ttl := values.pop("ttl_seconds", None):
+            if not inbox.expires_at:
+                raise invalid("Only a temporary inbox has a ttl_seconds.")
+            values["expires_at"] = min(conn.now + ttl * SECOND, inbox.created_at + DAY)
+            _expire_at(conn, inbox, values["expires_at"])
+        inboxes.update(conn, inbox, **values)
+        if modes:
+            record(conn, actor, "inbox.configured", inbox.id, **modes)
+        return show(conn, room, inbox)
+
+    return await room.db.write(change)
+
+
+def _expire_at(conn: Conn, inbox: Inbox, at: int) -> None:
+    jobs.cancel(conn, EXPIRE, inbox.id)
+    jobs.add(conn, jobs.new(conn, EXPIRE, inbox.id, due_at=at))
+
+
+async def delete(room: Mailroom, actor: Actor, inbox_id: str) -> None:
+    """A temporary inbox is wiped. A permanent one keeps its mail, and its address is retired."""
+    actor.require("inboxes:write")
+
+    def change(conn: Conn) -> Inbox:
+        inbox = reach_inbox(conn, actor, inbox_id)
+        address = inbox.address
+        if inbox.source == "connected":
+            actor.require("mailboxes:manage")
+            mailboxes.disconnect(conn, inbox)
+            address = (
+                f"{inbox.id}:{address}"  # The mailbox is not ours, and may be connected again.
+            )
+        record(conn, actor, "inbox.deleted", inbox.id, address=inbox.address)
+        if inbox.expires_at:  # If the process dies before the wipe below, this job does it.
+            _expire_at(conn, inbox, conn.now + 60 * SECOND)
+        conn.signal(f"inbox:{inbox.id}")
+        conn.signal("review")
+        return inboxes.update(conn, inbox, deleted_at=conn.now, client_id=None, address=address)
+
+    if (await room.db.write(change)).expires_at:
+        await _wipe(room, inbox_id)
+
+
+async def expire(room: Mailroom, job: jobs.Job) -> None:
+    await _wipe(room, job.ref)
+
+
+async def _wipe(room: Mailroom, inbox_id: str) -> None:
+    def some(conn: Conn) -> bool:
+        inbox = inboxes.get(conn, id=inbox_id)
+        if inbox is None or not inbox.is_gone(conn.now):
+            return False
+        if purge.oldest_threads(conn, Scope(inbox_id), search_entry):
+            return True
+        last_seen = show(conn, room, inbox)
+        purge.empty_inbox(conn, inbox_id)
+        if not inbox.deleted_at:
+            events.emit(conn, "inbox.expired", inbox_id, inbox=last_seen)
+        return False
+
+    while await room.db.write(some):  # A few threads at a time, so that other writes get a turn.
+        pass

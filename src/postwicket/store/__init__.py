@@ -1,0 +1,1 @@
+"""Tables, migrations and all SQL, written once for SQLite and PostgreSQL."""

@@ -1,0 +1,237 @@
+"""Messages: a narrow row each, and the tags that make every filter an index lookup."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal, TypedDict
+
+import sqlalchemy as sa
+
+from postwicket.store.conn import Conn
+from postwicket.store.inboxes import Scope
+from postwicket.store.rows import Rows
+
+Direction = Literal["inbound", "outbound"]
+Status = Literal["queued", "sent", "delivered", "bounced", "complained", "failed", "received"]
+Channel = Literal["email", "agent", "mixed"]
+Type = Literal["message", "task", "event"]
+Attention = Literal["escalated", "held", "failed", "unknown"]
+Verdict = Literal["pass", "fail", "unverified"]
+Outcome = Literal[
+    "queued", "handover", "sent", "delivered", "captured", "failed", "bounced", "unknown"
+]
+NEEDS_HUMAN = "ai:needs-human"
+
+
+class Recipient(TypedDict):
+    """Where one recipient's copy stands. `handover` is set while a server may be taking it."""
+
+    address: str
+    channel: Literal["agent", "email"]
+    outcome: Outcome
+    detail: str | None
+
+
+@dataclass(slots=True)
+class Message:
+    seq: int
+    id: str
+    inbox_id: str
+    thread_id: str
+    created_at: int  # The clients' cursor. Starts as `seq`; a release stamps it anew.
+    direction: Direction
+    status: Status
+    sender: str  # A bare address, or "" if the mail names none.
+    subject: str | None
+    # What the mail says of itself and never changes, under the API's names (`shapes.Card`).
+    card: dict[str, Any]
+    labels: list[str] = field(default_factory=list)
+    is_read: bool = False
+    received_at: int | None = None
+    sent_at: int | None = None
+    channel: Channel = "email"
+    type: Type = "message"
+    auth: Verdict = "unverified"
+    screening: Literal["screened", "held", "released"] | None = None
+    held_reason: str | None = None
+    released_at: int | None = None
+    announced: bool = True  # False while its events wait for a paused inbox.
+    attention: Attention | None = None  # Why it awaits a person.
+    fingerprint: bytes | None = None
+    ai: dict[str, Any] = field(default_factory=dict)
+    attachments: list[dict[str, Any]] | None = None
+    triage: dict[str, Any] | None = None
+    delivery: list[Recipient] | None = None
+    approval: dict[str, Any] | None = None
+    provider_message_id: str | None = None
+
+    @property
+    def recipients(self) -> list[str]:
+        return [*self.card["to"], *self.card["cc"], *self.card["bcc"]]
+
+
+@dataclass(frozen=True, slots=True)
+class Tag:
+    tag: str
+    inbox_id: str
+    created_at: int
+
+
+_UNREAD = sa.text("NOT is_read")
+messages = Rows(
+    Message,
+    "messages",
+    "seq",
+    sa.Index("messages_id", "id", unique=True),
+    sa.Index("messages_created_at", "created_at", unique=True),
+    sa.Index("messages_fingerprint", "fingerprint", unique=True),
+    sa.Index("messages_thread", "thread_id", "seq"),
+    sa.Index("messages_inbox", "inbox_id", "created_at"),
+    sa.Index("messages_direction", "inbox_id", "direction", "created_at"),
+    sa.Index(
+        "messages_unread", "inbox_id", "created_at", sqlite_where=_UNREAD, postgresql_where=_UNREAD
+    ),
+)
+tags = Rows(
+    Tag,
+    "tags",
+    "tag inbox_id created_at",
+    sa.Index("tags_created_at", "tag", "created_at"),
+    sqlite_with_rowid=False,
+)
+
+
+def tags_of(m: Message) -> set[Tag]:
+    """Everything uncommon about a message. Changing this changes the store's format."""
+    names = [f"label:{label}" for label in m.labels]
+    if m.direction == "inbound":
+        names.append(f"from:{m.sender}")
+    else:
+        names += [f"status:{m.status}", *(f"to:{address}" for address in m.recipients)]
+    if m.channel != "email":
+        names.append(f"channel:{m.channel}")
+    if m.type != "message":
+        names.append(f"type:{m.type}")
+    if m.screening in ("held", "released"):
+        names.append(f"screening:{m.screening}")
+    if m.attention:
+        names += ["attention", f"attention:{m.attention}"]
+    if m.triage:
+        names.append(f"triage:{m.triage['outcome']}")
+    if m.ai.get("verification"):
+        names.append("code")
+    if NEEDS_HUMAN in m.labels and not m.is_read:
+        names.append("needs_human")
+    if not m.announced:
+        names.append("unannounced")
+    return {Tag(name, m.inbox_id, m.created_at) for name in names}
+
+
+def add(conn: Conn, new: Sequence[Message]) -> None:
+    messages.add(conn, new)
+    tags.add(conn, [tag for message in new for tag in tags_of(message)])
+
+
+def change(conn: Conn, message: Message, /, **values: Any) -> Message:
+    """The one way to change a message, so that its tags follow. Pass new lists, not edited ones."""
+    before = tags_of(message)
+    after = tags_of(messages.update(conn, message, **values))
+    untag(conn, before - after)
+    tags.add(conn, list(after - before))
+    if any(tag.tag.startswith("attention:") for tag in before ^ after):
+        conn.signal("review")
+    return message
+
+
+def untag(conn: Conn, stale: Collection[Tag]) -> None:
+    for tag in stale:
+        tags.delete(conn, tag=tag.tag, inbox_id=tag.inbox_id, created_at=tag.created_at)
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Which messages. Put the rarest tag first: its index drives the query."""
+
+    tags: tuple[str, ...] = ()
+    without: tuple[str, ...] = ("label:blocked",)
+    any_of: tuple[str, ...] = ()
+    direction: Direction | None = None
+    is_read: bool | None = None
+
+
+@lru_cache(maxsize=512)
+def _listing(scope: Scope, only: Filter, ascending: bool) -> sa.Select[Any]:
+    """Building a query costs more than running it, so each shape is built once."""
+    m = messages.c
+    query, at, inbox = messages.select, m.created_at, m.inbox_id
+    if only.tags:
+        lead = tags.table.alias("lead")
+        at, inbox = lead.c.created_at, lead.c.inbox_id
+        query = query.join_from(lead, messages.table, m.created_at == at)
+        query = query.where(lead.c.tag == only.tags[0])
+
+    def tagged(name: str) -> sa.Exists:
+        other = tags.table.alias()
+        return sa.exists().where(other.c.tag == name, other.c.created_at == m.created_at)
+
+    where: list[Any] = [inbox == sa.bindparam("inbox_id") if scope.inbox_id else scope.where(inbox)]
+    where += [tagged(name) for name in only.tags[1:]] + [~tagged(name) for name in only.without]
+    if only.any_of:
+        where.append(sa.or_(*map(tagged, only.any_of)))
+    if only.direction:
+        where.append(m.direction == only.direction)
+    if only.is_read is not None:
+        where.append(m.is_read if only.is_read else _UNREAD)
+    where += [at > sa.bindparam("after"), at < sa.bindparam("before")]
+    return query.where(*where).order_by(at if ascending else at.desc()).limit(sa.bindparam("limit"))
+
+
+def listed(
+    conn: Conn,
+    scope: Scope,
+    only: Filter,
+    limit: int,
+    *,
+    after: int | None = None,
+    before: int | None = None,
+    ascending: bool = False,
+) -> list[Message]:
+    """Messages by `created_at`, newest first; `after` and `before` are exclusive."""
+    query = _listing(Scope("one") if scope.inbox_id else scope, only, ascending)
+    bounds = {"after": after or 0, "before": 2**62 if before is None else before, "limit": limit}
+    return messages.fetch(conn, query, inbox_id=scope.inbox_id, **bounds)
+
+
+def count_tagged(
+    conn: Conn, tag: str, inbox_ids: Collection[str], after: int = 0
+) -> dict[str, int]:
+    return dict(conn.rows(_COUNT, tag=tag, inbox_ids=list(inbox_ids), after=after))
+
+
+_COUNT = (
+    sa.select(tags.c.inbox_id, sa.func.count())
+    .where(tags.c.tag == sa.bindparam("tag"), tags.c.created_at > sa.bindparam("after"))
+    .where(tags.c.inbox_id.in_(sa.bindparam("inbox_ids", expanding=True)))
+    .group_by(tags.c.inbox_id)
+)
+_NEWEST = (
+    messages.select.where(messages.c.thread_id == sa.bindparam("thread_id"))
+    .order_by(messages.c.seq.desc())
+    .limit(sa.bindparam("limit"))
+)
+
+
+def newest_in_thread(conn: Conn, thread_id: str, limit: int = 1) -> list[Message]:
+    return messages.fetch(conn, _NEWEST, thread_id=thread_id, limit=limit)
+
+
+def within(
+    conn: Conn, scope: Scope, seqs: Collection[int], channel: Channel | None, type: Type | None
+) -> list[int]:
+    """Which of these messages are in the scope, and of that channel and type."""
+    if scope.inbox_id and not (channel or type):  # Search has looked in that inbox alone.
+        return list(seqs)
+    m = messages.c
+    where = [m.seq.in_(seqs), scope.where(m.inbox_id)]
+    where += [column == value for column, value in ((m.channel, channel), (m.type, type)) if value]
+    return [seq for (seq,) in conn.rows(sa.select(m.seq).where(*where))]

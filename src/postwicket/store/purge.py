@@ -1,0 +1,55 @@
+"""Removes mail, with everything that was stored about it."""
+
+from collections.abc import Callable, Sequence
+
+import sqlalchemy as sa
+
+from postwicket.store import bodies
+from postwicket.store.conn import Conn
+from postwicket.store.drafts import drafts
+from postwicket.store.events import events
+from postwicket.store.inboxes import Scope, inboxes
+from postwicket.store.jobs import jobs
+from postwicket.store.keys import keys
+from postwicket.store.messages import Message, messages, tags_of, untag
+from postwicket.store.search import Entry, message_index
+from postwicket.store.sending import list_entries
+from postwicket.store.threads import threads
+
+EntryOf = Callable[[Message, bodies.Content], Entry | None]
+
+
+def purge_thread(conn: Conn, thread_id: str, entry_of: EntryOf) -> Sequence[Message]:
+    """Tables that belong to a message, a thread or a draft follow through their foreign keys."""
+    gone = messages.all(conn, thread_id=thread_id)
+    for message in gone:
+        entry = entry_of(message, bodies.contents(conn, [message.seq])[message.seq])
+        message_index.remove(conn, [entry] if entry else [])
+        untag(conn, tags_of(message))
+    for owner in (messages, drafts):
+        ids = sa.select(owner.c.id).where(owner.c.thread_id == thread_id)
+        conn.run(events.table.delete().where(events.c.ref.in_(ids)))
+        conn.run(jobs.table.delete().where(jobs.c.ref.in_(ids)))
+        owner.delete(conn, thread_id=thread_id)
+    threads.delete(conn, id=thread_id)
+    conn.signal("review")
+    return gone
+
+
+def oldest_threads(conn: Conn, scope: Scope, entry_of: EntryOf, limit: int = 50) -> int:
+    """Purge some of one inbox's threads, and return how many."""
+    oldest = threads.select.where(threads.c.inbox_id == scope.inbox_id).limit(limit)
+    found = threads.fetch(conn, oldest.order_by(threads.c.last_message_at))
+    for thread in found:
+        purge_thread(conn, thread.id, entry_of)
+    return len(found)
+
+
+def empty_inbox(conn: Conn, inbox_id: str) -> None:
+    """Remove an inbox that has no threads left, and the keys that were made for it."""
+    for key in keys.all(conn, inbox_id=inbox_id):
+        conn.signal(f"key:{key.id}")
+    keys.delete(conn, inbox_id=inbox_id)
+    list_entries.delete(conn, inbox_id=inbox_id)
+    jobs.delete(conn, ref=inbox_id)
+    inboxes.delete(conn, id=inbox_id)
