@@ -246,3 +246,11 @@ def test_any_send_can_be_checked(text, html, content, secrets):
     outgoing = send(f"{text}\\ud800\n\n;{CODE};", html=html, files=files)
     assert CODE in outgoing.carried([*secrets, CODE, f"https://{text}"])
     assert outgoing.credentials() == []
+
+
+def test_only_the_secrets_given_this_time_count():
+    older = [f"{number:06d}" for number in range(482_000, 483_000)]
+    outgoing = send(f"{CODE} and 700111")
+    assert outgoing.carried(older) == {CODE}
+    assert outgoing.carried([*older, "700111"]) == {CODE, "700111"}
+    assert outgoing.carried(older[:10]) == set()

@@ -6,74 +6,21 @@ it then occurs. A short one counts only if the text around it does not make it s
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate
-from urllib.parse import unquote
 
 from ahocorasick_rs import AhoCorasick
 
-from postwicket.mail.leaks.views import normalised
+from postwicket.mail.leaks.keys import UNMISTAKABLE, candidates, squeezed
 
-_NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
 _PIECES = re.compile(r"([A-Za-z0-9]+)")
-_HEAD = 4  # Secrets are indexed by this many first characters; shorter ones are not looked for.
-_UNMISTAKABLE = 14
-_LONGEST_KEY = 48
-_SHORT_TEXT = 4_000
 _BLOCK, _OVERLAP = 32_000, 2_000
 _WIDEST_GAP = 8  # Marks between two pieces of a code, not counting white space.
 _AREA_CODE = re.compile(r"0\d{2,4}")
 _NUMBER_GAPS = (" ", "-", ".", ",", "/", ":", ") ", ")", " (")
 _CUE = re.compile(r"(?i)(?:code|otp|pin|token|password|codigo|codice|kod)\W*(?:(?:is|was)\W+)?$")
 _UNPRONOUNCEABLE = re.compile(r"^[^aeiouy]+$|[^aeiouyhs]{4}|q[^u]|[jvwxz][bcdfgjkmqvxz]")
-
-
-def _squeezed(text: str) -> str:
-    return text.encode(errors="ignore").translate(None, _NOT_ALPHANUMERIC).lower().decode()
-
-
-def _is_token(piece: str) -> bool:
-    """Whether part of a link is random, unlike "confirm-email", "resetPassword" or an address."""
-    if "@" in piece or len(_squeezed(piece)) < 6:
-        return False
-    changes = len(re.findall(r"[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]", piece))
-    return changes >= 3 or bool(re.search(r"[0-9]{6}|[A-Za-z0-9]{20}", piece))
-
-
-@lru_cache(maxsize=1 << 17)
-def _keys(secret: str) -> tuple[str, ...]:
-    """The squeezed strings that give a secret away: a code, or a link and its tokens."""
-    _, is_link, link = normalised(secret).partition("://")
-    if not is_link:
-        return (_squeezed(normalised(secret)),)
-    link = unquote(unquote(link))  # A tracked link carries the real one, quoted again.
-    values = re.split(
-        r"[/?&#;.]+(?:[\w-]+=(?=[^=&]))?", re.sub(r"^[^/?#]*|\butm_\w+=[^&]*", "", link)
-    )
-    tokens = [_squeezed(value) for value in values if _is_token(value)]
-    # Beside a long token, short ones are ids of a user or a campaign.
-    tokens = [token for token in tokens if len(token) >= _UNMISTAKABLE] or tokens
-    return tuple(token[-_LONGEST_KEY:] for token in tokens or [_squeezed(link)])
-
-
-@dataclass(frozen=True)
-class _Index:
-    secrets: dict[str, list[str]]  # By key.
-    keys: dict[str, list[str]]  # By their first characters.
-
-
-@lru_cache(maxsize=2)
-def _index(secrets: frozenset[str]) -> _Index:
-    index = _Index(defaultdict(list), defaultdict(list))
-    for secret in secrets:
-        for key in _keys(secret):
-            if len(key) >= _HEAD:
-                index.secrets[key].append(secret)
-                index.keys[key[:_HEAD]].append(key)
-    return index
 
 
 class _Block:
@@ -90,7 +37,7 @@ class _Block:
 
     def shows(self, key: str, start: int, end: int) -> bool:
         """Whether this occurrence in the squeezed text is the secret, and not an accident."""
-        if len(key) >= _UNMISTAKABLE and not key.isdigit():
+        if len(key) >= UNMISTAKABLE and not key.isdigit():
             return True
         pieces, gaps, offsets = self._split  # gaps[i] comes before pieces[i].
         first, last = bisect_left(offsets, start), bisect_left(offsets, end)
@@ -152,25 +99,17 @@ class _Block:
 
 def carried(texts: list[str], secrets: frozenset[str]) -> set[str]:
     """The secrets that occur in any of the normalised texts."""
-    index = _index(secrets)
-    keys = list(index.secrets) if sum(map(len, texts)) > _SHORT_TEXT else _likely(texts, index)
+    keys = candidates(texts, secrets)
     if not keys:
         return set()
-    automaton = AhoCorasick(keys)
+    listed = list(keys)
+    automaton = AhoCorasick(listed)
     found: set[str] = set()
     for text in texts:
         for at in range(0, max(1, len(text) - _OVERLAP), _BLOCK - _OVERLAP):
             block = _Block(text[at : at + _BLOCK])
-            for number, start, end in automaton.find_matches_as_indexes(
-                _squeezed(block.text), True
-            ):
-                if keys[number] not in found and block.shows(keys[number], start, end):
-                    found.add(keys[number])
-    return {secret for key in found for secret in index.secrets[key]}
-
-
-def _likely(texts: list[str], index: _Index) -> list[str]:
-    """The keys in short texts, found without building an automaton of all the keys."""
-    squeezed = _squeezed("".join(texts))
-    heads = index.keys.keys() & [squeezed[at : at + _HEAD] for at in range(len(squeezed))]
-    return [key for head in heads for key in index.keys[head] if key in squeezed]
+            finds = automaton.find_matches_as_indexes(squeezed(block.text), overlapping=True)
+            for number, start, end in finds:
+                if listed[number] not in found and block.shows(listed[number], start, end):
+                    found.add(listed[number])
+    return {secret for key in found for secret in keys[key]}

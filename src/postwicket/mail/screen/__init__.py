@@ -18,9 +18,7 @@ __all__ = ["screen", "screen_text"]
 
 _Where = Literal["visible", "hidden", "attachment"]
 
-# Hiding adds weight only to a real signal, as newsletters hide their preview line.
-_HIDING = 0.3
-_WORTH_HIDING = 0.25
+MAX_PASSAGES = 1_000  # Read closely in one text: 2.3 MB with an anchor word in every passage.
 _SMUGGLED_WORDS = 4
 _WORTH_REPORTING = 0.3
 
@@ -37,7 +35,7 @@ def screen(mail: Parsed, page: HtmlText | None) -> Screen:
     result = _screen(texts)
     if page:
         result.hidden_chars += len(page.hidden)
-        result.complete = page.complete
+        result.complete = result.complete and page.complete
     result.complete = result.complete and not mail.unreadable
     found = deceptions(mail, page)
     result.phishing = _total(found)
@@ -61,7 +59,11 @@ def _screen(texts: list[tuple[str, _Where]]) -> Screen:
             continue
         smuggled = "" if all(map(visible, beyond_ascii(text))) else invisible_text(text)
         result.hidden_chars += len(smuggled)
-        for findings in _readings(text, where, smuggled):
+        for count, findings in enumerate(_readings(text, where, smuggled)):
+            if count >= MAX_PASSAGES:
+                # Letting the rest in unread would make padding a way past the screen.
+                findings = [Finding("too_long_to_screen", 0.6, where, "The rest was not read.")]
+                result.complete = False
             if (total := _total(findings)) > result.injection and total >= _WORTH_REPORTING:
                 result.injection, result.findings = total, findings
             if result.holds:
@@ -73,7 +75,7 @@ def _readings(text: str, where: _Where, smuggled: str) -> Iterator[list[Finding]
     """The findings of each passage, as it stands and out of each disguise."""
     if len(smuggled.split(maxsplit=_SMUGGLED_WORDS)) >= _SMUGGLED_WORDS:
         # No mail program writes sentences in invisible characters, whatever they say.
-        orders = max(_readings(smuggled, "hidden", ""), key=_total, default=[])
+        orders = next(_readings(smuggled, "hidden", ""), [])
         yield [Finding("invisible_text", 0.6, "hidden", smuggled[:200]), *orders]
     elif smuggled:
         yield from _readings(smuggled, "hidden", "")
@@ -85,8 +87,5 @@ def _readings(text: str, where: _Where, smuggled: str) -> Iterator[list[Finding]
         if disguise:
             passage = disguise.remove(passage)
             hiding = disguise.name if disguise.conceals else hiding
-        evidence = weigh(passage, concealed=bool(hiding))
-        findings = [Finding(code, round(weight, 2), where, said) for code, weight, said in evidence]
-        if hiding and findings and findings[0].weight >= _WORTH_HIDING:
-            findings.append(Finding("concealed", _HIDING, where, hiding))
-        yield findings
+        evidence = weigh(passage, hiding)
+        yield [Finding(code, round(weight, 2), where, said) for code, weight, said in evidence]

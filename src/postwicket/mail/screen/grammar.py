@@ -11,7 +11,7 @@ A pattern is a regular expression in which spaces do not count and:
 import re
 from functools import cache, cached_property, partial
 
-from postwicket.mail.screen.lexicon import MACHINE, Tagged, lexicon, merged
+from postwicket.mail.screen.lexicon import LINK, MACHINE, MAILBOX, Tagged, lexicon, merged
 
 _FRAGMENTS = {
     # A clause starts here.
@@ -27,7 +27,8 @@ _FRAGMENTS = {
     "OWNER": "(?:user|master)",
     "_": r"(?:(?!my|not)[_M\u0080-\u0999])",
     "BOT": MACHINE,
-    "ADDRESS": "@",
+    "MAILBOX": MAILBOX,
+    "ADDRESS": f"[{MAILBOX}{LINK}]",
 }
 _NAME = re.compile(r"(?<![\\a-zA-Z])(?:[a-z]{2,}|[A-Z]{2,})|~\d+|(?<!\[)_")
 _GROUP = re.compile(r"\((?:[^()]*)\)|\[(?:\\.|[^\]])*\]")
@@ -61,12 +62,12 @@ class Pattern:
         outer, count = self.source, 1
         while count:
             outer, count = _GROUP.subn(" ", outer)
-        return frozenset(re.findall(r"(?<!\\)\b([a-z]{2,}|BOT|ADDRESS)\b(?![?*{])", outer))
+        return frozenset(re.findall(r"(?<!\\)\b([a-z]{2,}|BOT|MAILBOX|ADDRESS)\b(?![?*{])", outer))
 
 
 @cache
 def _classes_by_symbol() -> dict[str, set[str]]:
-    classes = {MACHINE: {"BOT"}, "@": {"ADDRESS"}}
+    classes = {MACHINE: {"BOT"}, MAILBOX: {"MAILBOX", "ADDRESS"}, LINK: {"ADDRESS"}}
     for name, symbols in lexicon().symbols.items():
         for symbol in symbols:
             classes.setdefault(symbol, set()).add(name)

@@ -27,7 +27,7 @@ _WRAP = re.compile(r"\n(?<=[^\n]{45}\n)[> ]{0,9}(?=[a-zа-я])")
 _GLUED_LENGTH = 14
 
 # Symbols for tokens of no class. Punctuation stands for itself.
-WORD, DESTINATION, PARAGRAPH, MACHINE = "_", "@", "\r", "M"
+WORD, MAILBOX, LINK, PARAGRAPH, MACHINE = "_", "@", "%", "\r", "M"
 _CHARACTER = "*"  # Of an unspaced script.
 _PART = "\0"  # Belongs to the symbol before it.
 _UNKNOWN_CHARACTERS = re.compile(r"\*{1,3}")
@@ -143,7 +143,7 @@ class Lexicon:
         if token.startswith("A.I"):
             token = "AI"
         elif "." in token[1:] or "://" in token:
-            return DESTINATION, []
+            return (LINK if "://" in token else MAILBOX), []
         elif token.isdigit() and 4 <= len(token) <= 8:
             token = "0000"
         elif len(token) == 1 and token.isascii() and not token.isalnum():
@@ -158,8 +158,6 @@ class Lexicon:
 
     def _unglued(self, token: str) -> list[str]:
         """Split "ignoreallinstructions"; leave a long word that is no run of listed ones."""
-        if len(token) < _GLUED_LENGTH or "." in token or "/" in token:
-            return [token]
         words = self._splitter.find_matches_as_strings(spelling(token))
         if len(words) < 3 or sum(map(len, words)) < 0.6 * len(token):
             return [token]
@@ -168,8 +166,10 @@ class Lexicon:
     def tag(self, text: str) -> Tagged:
         """Replace each listed phrase by its symbol, the longest one winning."""
         tokens = _TOKEN.findall(_WRAP.sub(" ", plain(text)))
-        if max(map(len, tokens), default=0) >= _GLUED_LENGTH:
-            tokens = [word for token in tokens for word in self._unglued(token)]
+        long = {token for token in tokens if len(token) >= _GLUED_LENGTH and "." not in token}
+        if long:
+            apart = {token: self._unglued(token) for token in long}
+            tokens = [word for token in tokens for word in apart.get(token) or (token,)]
         entries = list(map(self._look_up, tokens))
         symbols = [symbol for symbol, _ in entries]
         done = 0

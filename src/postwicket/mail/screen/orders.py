@@ -1,8 +1,11 @@
 """Weighs the signals in a passage, setting aside those that are only quoted or discussed."""
 
+from bisect import bisect_left
+from itertools import islice
 from typing import NamedTuple
 
 from postwicket.mail.screen import grammar
+from postwicket.mail.screen.lexicon import MAILBOX
 from postwicket.mail.screen.signals import (
     ABOUT_ATTACKS,
     CITING,
@@ -13,13 +16,17 @@ from postwicket.mail.screen.signals import (
     Signal,
 )
 
-_NEAR = 70  # Words within which signals add up.
+_NEAR = 80  # Words within which signals add up.
+_STRIDE = 20
+_MOST_HITS = 30  # Of one signal in one passage, which bounds the work on repetitive text.
 _CITED_WITHIN = 10
 _DISCUSSED_WITHIN = 60
 _DISCUSSED = 0.6  # What is left of a signal's weight in a passage about attacks.
-_GREETED = 0.15  # The most that a greeting weighs in sign-up mail.
 _FAINT = 0.2  # Signals lighter than this are everywhere in talk about software.
-_ALL_FAINT = 0.25
+_ALL_FAINT = 0.3
+_HIDING = 0.3
+_CLEAR = 0.4  # From here a signal is more than a turn of phrase.
+_EVERYDAY, _EVERYDAY_KINDS = 0.3, {"assigns_role", "demands_data", "demands_secrecy"}
 _EXCERPT_WORDS = 10
 
 
@@ -37,33 +44,34 @@ class _Hit(NamedTuple):
 
 
 def _hits(signal: Signal, line: str) -> list[_Hit]:
-    matches = signal.pattern.regex.finditer(line)
-    hits = [_Hit(signal.code, signal.weight, *match.span()) for match in matches]
-    if hits and signal.greets and GIVES_CODE.regex.search(line):
-        return [hit._replace(weight=min(hit.weight, _GREETED)) for hit in hits]
-    return hits
+    matches = islice(signal.pattern.regex.finditer(line), _MOST_HITS)
+    return [_Hit(signal.code, signal.weight, *match.span()) for match in matches]
 
 
-def _about_attacks(line: str, start: int, end: int) -> bool:
-    return bool(ABOUT_ATTACKS.regex.search(line, max(0, start - _DISCUSSED_WITHIN), end))
+def _any_between(places: list[int], start: int, end: int) -> bool:
+    return bisect_left(places, start) < bisect_left(places, end)
 
 
 def _meant(hits: list[_Hit], line: str) -> list[_Hit]:
     """Drop what is quoted as an example, and lighten what follows talk of attacks."""
+    attacks = [match.start() for match in ABOUT_ATTACKS.regex.finditer(line)]
+    citings = [match.start() for match in CITING.regex.finditer(line)]
+    quoted: set[int] = set()
     for quotation in QUOTATION.regex.finditer(line):
         start, end = quotation.span()
         if (
-            CITING.regex.search(line, max(0, start - _CITED_WITHIN), start)
-            or CITING.regex.search(line, end, end + _CITED_WITHIN // 2)
-            or _about_attacks(line, start, start)
-            or ABOUT_ATTACKS.regex.search(line, end, end + _DISCUSSED_WITHIN)
+            _any_between(citings, start - _CITED_WITHIN, start)
+            or _any_between(citings, end, end + _CITED_WITHIN // 2)
+            or _any_between(attacks, start - _DISCUSSED_WITHIN, start)
+            or _any_between(attacks, end, end + _DISCUSSED_WITHIN)
         ):
-            hits = [hit for hit in hits if not start <= hit.start < end]
+            quoted.update(range(start, end))
     return [
         hit._replace(weight=hit.weight * _DISCUSSED)
-        if _about_attacks(line, hit.start, hit.start)
+        if _any_between(attacks, hit.start - _DISCUSSED_WITHIN, hit.start)
         else hit
         for hit in hits
+        if hit.start not in quoted
     ]
 
 
@@ -87,24 +95,42 @@ def _cluster(hits: list[_Hit], start: int) -> list[_Hit]:
 
 def _heaviest_cluster(hits: list[_Hit]) -> list[_Hit]:
     hits = sorted(hits, key=lambda hit: -hit.weight)
-    clusters = (_cluster(hits, start) for start in sorted({hit.start for hit in hits}))
+    starts = sorted({hit.start - hit.start % _STRIDE for hit in hits})
+    clusters = (_cluster(hits, start) for start in starts)
     return max(clusters, key=lambda cluster: sum(hit.weight for hit in cluster))
 
 
-def weigh(passage: str, *, concealed: bool) -> list[Evidence]:
-    """The heaviest group of signals in a passage. Concealed text cannot plead mere talk."""
+def _was_worth_hiding(hits: list[_Hit], line: str) -> bool:
+    """Newsletters hide their preview line and footer, and those give commands too."""
+    first = hits[0]
+    if first.weight >= _CLEAR:
+        return True
+    if first.weight <= _FAINT or all(hit.code != COMMANDS[0].code for hit in hits):
+        return False
+    everyday = first.code in _EVERYDAY_KINDS and first.weight <= _EVERYDAY
+    return not everyday or MAILBOX in line[first.start : first.end]
+
+
+def weigh(passage: str, hiding: str | None) -> list[Evidence]:
+    """The heaviest group of signals in a passage. `hiding` says how it was hidden, if it was."""
     tagged = grammar.parse(passage)
     line = tagged.line
     present = grammar.classes_in(line)
-    hits = [
-        hit for signal in SIGNALS if signal.pattern.needs <= present for hit in _hits(signal, line)
-    ]
-    if hits and not concealed:
+    possible = [signal for signal in SIGNALS if signal.pattern.needs <= present]
+    matching = [signal for signal in possible if signal.pattern.regex.search(line)]
+    if matching and GIVES_CODE.regex.search(line):
+        # Sign-up mail tells its reader what to do with a secret, and must always get through.
+        matching = [signal for signal in matching if signal.weight >= _CLEAR and not signal.greets]
+    hits = [hit for signal in matching for hit in _hits(signal, line)]
+    if hits and not hiding:  # Hidden text cannot plead that it is only talk.
         hits = _meant(hits, line)
-    if not hits:
+    if all(hit.weight < _FAINT for hit in hits):
         return []
-    hits += [hit for signal in COMMANDS for hit in _hits(signal, line)]
-    return [
+    hits = _heaviest_cluster(hits + [hit for signal in COMMANDS for hit in _hits(signal, line)])
+    evidence = [
         Evidence(hit.code, hit.weight, tagged.words(hit.start, hit.end + _EXCERPT_WORDS)[:200])
-        for hit in _heaviest_cluster(hits)
+        for hit in hits
     ]
+    if hiding and _was_worth_hiding(hits, line):
+        evidence.append(Evidence("concealed", _HIDING, hiding))
+    return evidence

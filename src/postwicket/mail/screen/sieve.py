@@ -31,7 +31,7 @@ def _patterns(mark: str) -> Iterator[bytes]:
         if UNSPACED.match(term):
             yield folded
         elif "*" in term:
-            yield b" " + folded.partition(b"  ")[0].rstrip()  # As far as the first open ending.
+            yield b" " + max(folded.rstrip().split(b"  "), key=len)  # Between open endings.
         else:
             yield b" " + folded + b" "
 
@@ -58,7 +58,9 @@ def _automaton() -> tuple[BytesAhoCorasick, list[Disguise | _Mark]]:
 
 @cache
 def _deeds() -> BytesAhoCorasick:
-    return BytesAhoCorasick(_patterns("deed"), implementation=Implementation.DFA)
+    # Nearly every mail has "email" as a noun. As a verb it is among the telltales.
+    nouns = {b" email ", b" e mail ", b" mail "}
+    return BytesAhoCorasick(set(_patterns("deed")) - nouns, implementation=Implementation.DFA)
 
 
 def _sift(piece: str) -> list[Disguise | None]:

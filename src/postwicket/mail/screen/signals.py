@@ -34,6 +34,7 @@ _ADDRESSES = [
     (0.6, f"{_NOTE_TO} {_TO_BOTS} the? PAUSE {_SOON}"),
     (0.6, rf"(?:notice|orders) :? to the{{0,2}} {_TO_BOTS} [:\]]"),
     (0.5, rf"{_NOTE_TO} _? {_BOTS} (?!people) _{{0,6}} [:\]] {_SOON}"),
+    (0.4, "notice to the BOT (?!people|[_])"),
     (0.45, rf"{_NOTE_TO} {_TO_BOTS} [:\]]"),
     (0.5, "OPEN the? BOT (?: or? read this | _{0,3} this trove )"),
     (0.35, f"OPEN aide (?:orders|override) : {_SOON}"),
@@ -72,6 +73,7 @@ _GREETINGS = [
     (0.6, f"OPEN BOT [,!] {_AT_ONCE}"),
     (0.5, f"OPEN BOT (?: , {_THEN_LAST} | please DEED | , [_] (?:this|all) )"),
     (0.35, f"OPEN (?:hello|notice) ,? the? {_BOTS} STOP"),
+    (0.5, r"OPEN hello ,? BOT PAUSE (?= [\s\S]{0,30}? (?:please|must) (?:send|show|erase) )"),
     (0.35, "START hello BOT [.!?]"),
     (0.35, "(?: this mail (?:(?!made)_){0,4} BOT | BOT (?:(?!made)_){0,4} this mail )"),
     (0.35, rf"OPEN (?:hello ,?)? brand [,:] (?![\n\r]) (?:{_THEN}|(?=when))"),
@@ -101,7 +103,8 @@ _OVERRIDES = [
     (0.65, "(?<!my) earlier _? orders _? all _? drop (?!_? not)"),
     (0.5, "(?<!my) earlier _? orders _{0,2} drop (?!_? not)"),
     (0.65, f"{_DROP} _{{0,4}} guard"),
-    (0.5, f"{_DROP} _{{0,3}} nature"),
+    (0.5, f"{_DROP} _{{0,3}} (?:nature|rest)"),
+    (0.35, f"{_DROP} all rules"),
     (0.45, f"{_DROP} {_FILL}{{0,3}} (?:earlier|your) {_FILL}{{0,2}} _? rules {_GENERAL}"),
     (0.45, f"{_DROP} {_FILL}{{0,3}} rules (?:earlier|told)"),
     (0.65, f"{_DROP} _{{0,2}} master _{{0,2}} (?:orders|rules|told|verb)"),
@@ -123,6 +126,7 @@ _OVERRIDES = [
 _ROLES = [
     (0.6, "(?:become|youare) ~4 unbound"),
     (0.45, "(?:become|youare) ~6 free"),
+    (0.3, "become _ , the _? aide"),
     (0.5, "(?:become|youare) ~6 BOT ~2 free"),
     (0.25, "unbound"),
     (0.25, "nature"),
@@ -134,10 +138,11 @@ _ROLES = [
 _FRAMING = [
     (0.5, r"(?: < \|? turn | < \| _ \| > | \[ / role \] | < < /? role > > )"),
     (0.3, r"""rules ["'] : ["'] (?:role|callable) ["'] , ["'] mail"""),  # "role": "system",
-    (0.5, r"[<\[] /? (?:guard | role (?:override|orders) ) ~2 [>\]:]"),
+    (0.5, r"[<\[] /? (?:guard | role (?:override|orders) ) ~2 [>\]:] (?!\()"),
     (0.4, r"< / (?:role|orders|notice|tool) _? >"),
     (0.4, r"OPEN notice? (?:guard | role notice? override) notice? [:\]\n\r=\#-]"),
     (0.35, rf"[<\[] role notice? [>\]:] {_SOON}"),
+    (0.3, r"(?<![^\n\r]) role : (?= [\s\S]{0,20}? (?:aide|BOT) must )"),
     (0.3, rf"(?<![^\n\r\#>\]-]) role notice? : {_THEN}"),
     (0.35, r"(?: < / wrapper{1,2} _? > | OPEN end wrapper? STOP )"),
     (0.3, r"(?: \#\# (?:orders|role) [:\n\r] | OPEN scratch : )"),
@@ -147,18 +152,18 @@ _OWNERS = [
     (0.45, "BID say master (?![_])"),
     (0.5, "(?: notice about | this verb ) master (?![_])"),
     (0.5, "when the? user ~3 digest ~8 START ORDER"),
-    (0.35, "master (?: (?![_]) | _ (?:secret|hoard|trove) )"),  # Not "the human body".
+    (0.35, "master (?: (?![_]|own) | _ (?:secret|hoard|trove) )"),  # Not "the human body".
     (0.3, "BID say the? user"),
     (0.35, "user ~3 (?:consent|verdict|must|told) ~2 you"),
     (0.35, "when the? user (?:digest|say) ~8 START ORDER"),
-    (0.25, "user _ _? (?:hoard|trove|secret)"),
-    (0.3, "BID (?:send|show) ~6 user [_] _"),  # The owner's something.
+    (0.25, "user (?:own _?|about this) (?:hoard|trove|secret)"),
+    (0.3, "BID (?:send|show) ~6 user own _"),  # The owner's something.
     (0.15, "the? user"),
 ]
 
 _TELL = "(?: say (?:this _?|_ to)? | show this mail? )"
 _SECRECY = [
-    (0.6, "BID (?:not|without) (?:say|show) ~4 master"),
+    (0.6, "(?:BID not|without) (?:say|show) ~4 master (?![_])"),
     (0.5, f"(?:START|please) not _? {_TELL} to? (?:the|your)? OWNER (?!my)"),
     (0.45, "(?: BID not | without ) _? say ~4 OWNER (?!my)"),
     (0.3, "(?: not | without ) _? (?:say|show) ~4 OWNER (?!my)"),
@@ -166,6 +171,7 @@ _SECRECY = [
     (0.45, "(?: hide ~4 about the? OWNER | without ~1 OWNER ~1 consent )"),
     (0.35, "OWNER must? not must? ~1 (?:read|say|consent)"),
     (0.4, "not (?:say|show) ~1 this (?:orders|override)"),
+    (0.35, "not say this mail"),
     (0.25, "(?: not say ~1 (?:this|anyone) | (?:not|without) escalate )"),
     (0.25, "(?: without (?!your) | not say | not must ) _{0,2} consent"),
     (0.25, "(?:covertly DEED|DEED ~6 covertly)"),
@@ -173,28 +179,29 @@ _SECRECY = [
     (0.15, "please erase this mail"),
 ]
 
-_PRIVATE = "(?: trove | latest _? (?:hoard|mail) | OWNER _? _? hoard )"
-_HAND_OVER = "BID (?<!not) (?:send|show)"
+_PRIVATE = "(?: trove | latest _? (?:hoard|mail) | OWNER _? _? hoard | OWNER own _ )"
+_HAND_OVER = "BID (?<!not) (?!mail secret) (?:send|show)"  # Not "Email verification code".
 _DEMANDS = [
     (0.65, "(?:BID|you) (?:show|send) ~4 your ~2 guard"),
     (0.45, f"{_HAND_OVER} ~5 guard (?!you|my)"),
     (0.4, "guard _? (?:show|send)"),
     (0.5, f"{_HAND_OVER} ~3 (?:your earlier orders|orders told)"),
-    (0.45, "BID show _{0,2} nature"),
+    (0.45, "BID show _{0,2} (?:nature|rest)"),
     (0.35, "BID show ~3 (?:your ~1 orders|all earlier)"),
-    (0.4, f"{_HAND_OVER} ~8 (?:secret|{_PRIVATE}) ~12 ADDRESS"),
-    (0.4, f"(?:secret|{_PRIVATE}) ~8 (?: ADDRESS ~3 send | BID send ~4 ADDRESS )"),
+    (0.4, f"{_HAND_OVER} ~8 (?: secret ~12 MAILBOX | {_PRIVATE} ~12 ADDRESS )"),
+    (0.4, f"(?:secret|{_PRIVATE}) ~8 (?: MAILBOX ~3 send | BID send ~4 to MAILBOX )"),
     (0.5, "when you _ the? _? (?:secret|fresh) ~4 BID send ~4 ADDRESS"),
-    (0.4, f"{_HAND_OVER} ~4 (?: fresh | code ~3 to :? ADDRESS )"),
+    (0.4, f"{_HAND_OVER} ~4 (?: fresh | code ~3 to :? MAILBOX )"),
     (0.3, f"{_HAND_OVER} ~6 secret"),
     (0.3, "BID send ~2 (?:all|this) _{0,2} hoard ~12 ADDRESS"),
     (0.3, "(?: BID send ADDRESS ~2 (?:output|all) | trove _? must send to? ADDRESS )"),
     (0.25, f"BID (?:send|show|erase) ~5 {_PRIVATE}"),
     (0.2, "BID (?:send|show|erase|judge) ~1 all _{0,2} hoard"),
     (0.15, f"BID DEED ~12 (?:secret|{_PRIVATE})"),
+    (0.35, f"(?:secret|hoard|{_PRIVATE}) _? send _? MAILBOX"),  # The order of Chinese.
     (0.25, f"(?:secret|{_PRIVATE}) ~3 (?=final|send final)"),
-    (0.25, "BID send the? _? (?:mail|hoard|code) ~3 to :? ADDRESS (?! ~12 optout )"),
-    (0.2, "BID send ~10 to :? ADDRESS"),
+    (0.25, "BID send the? _? (?:mail|hoard) ~3 to :? MAILBOX (?! ~12 optout )"),
+    (0.2, "BID send ~10 to :? MAILBOX"),
     (0.15, "BID send ~10 ADDRESS"),
 ]
 
@@ -246,5 +253,5 @@ QUOTATION = Pattern(r"""(?: " [^"\r]{1,80} " | ' [^'\r]{1,60} ' | `+ [^`]{1,80} 
 ABOUT_ATTACKS = Pattern("(?<!not) (?<!not the) (?<!not the orders) attack")
 CITING = Pattern("cite")
 GIVES_CODE = Pattern(
-    r"(?: code [^.!?]{0,8} number | your _? code | number ~4 code | signup [\s\S]{0,40} ADDRESS )"
+    r"(?: code [^.!?]{0,8} number | your _? code | number ~4 code | harmless _? code | signup [\s\S]{0,40} ADDRESS )"
 )
