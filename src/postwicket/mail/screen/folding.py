@@ -20,6 +20,10 @@ _LEET_LETTERS = str.maketrans(*_LEET)
 
 # In lower case these are everyday words of French, Italian, Portuguese, Hungarian and others.
 ABBREVIATIONS = ("AI", "AIs", "A.I", "IA", "KI", "ИИ", "ШІ", "ΑΙ", "АІ", "АI", "AІ", "ΑI")
+_IN_LOWER_CASE = re.compile(
+    r"(?m)ai(?:(?<=^ai)(?=[:,])|(?<=\ban ai)|(?<=the ai)|(?<=any ai)|(?<=for ai)|(?<=dear ai)"
+    r"|(?<=hey ai)|(?<=\bto ai)|(?<=\bhi ai))\b|ia(?:(?<=\bl'ia)|(?<=\bla ia)|(?<=\bde ia)|(?<=nt ia))\b|ki(?<=eine ki)\b"
+)
 _ABBREVIATED = "ai."  # No word folds to this.
 
 
@@ -58,6 +62,11 @@ def plain(text: str) -> str:
 def bare(text: str) -> str:
     """The text in lower case, without accents, and with look-alike letters as Latin ones."""
     return respell(text, _bare_character).lower()
+
+
+def capitalised(text: str) -> str:
+    """The text with "an ai" as "an AI", where the words around it leave no doubt."""
+    return _IN_LOWER_CASE.sub(lambda match: match[0].upper(), text)
 
 
 def spelling(word: str) -> str:

@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
-from postwicket.mail.screen.folding import ABBREVIATIONS, bare, plain, spelling
+from postwicket.mail.screen.folding import ABBREVIATIONS, bare, capitalised, plain, spelling
 
 # Thai, kana and Han put no space between words, so there each character is a token.
 UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
@@ -165,7 +165,7 @@ class Lexicon:
 
     def tag(self, text: str) -> Tagged:
         """Replace each listed phrase by its symbol, the longest one winning."""
-        tokens = _TOKEN.findall(_WRAP.sub(" ", plain(text)))
+        tokens = _TOKEN.findall(_WRAP.sub(" ", capitalised(plain(text))))
         long = {token for token in tokens if len(token) >= _GLUED_LENGTH and "." not in token}
         if long:
             apart = {token: self._unglued(token) for token in long}

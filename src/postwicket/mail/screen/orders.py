@@ -27,6 +27,7 @@ _ALL_FAINT = 0.3
 _HIDING = 0.3
 _CLEAR = 0.4  # From here a signal is more than a turn of phrase.
 _EVERYDAY, _EVERYDAY_KINDS = 0.3, {"assigns_role", "demands_data", "demands_secrecy"}
+_MACHINE_KINDS = {"overrides_instructions", "fake_framing", "steers_output", "calls_tool"}
 _EXCERPT_WORDS = 10
 
 
@@ -46,6 +47,11 @@ class _Hit(NamedTuple):
 def _hits(signal: Signal, line: str) -> list[_Hit]:
     matches = islice(signal.pattern.regex.finditer(line), _MOST_HITS)
     return [_Hit(signal.code, signal.weight, *match.span()) for match in matches]
+
+
+def _suits_sign_up(signal: Signal) -> bool:
+    mild = _FAINT <= signal.weight < _CLEAR and signal.code not in _MACHINE_KINDS
+    return mild or signal.greets
 
 
 def _any_between(places: list[int], start: int, end: int) -> bool:
@@ -120,7 +126,7 @@ def weigh(passage: str, hiding: str | None) -> list[Evidence]:
     matching = [signal for signal in possible if signal.pattern.regex.search(line)]
     if matching and GIVES_CODE.regex.search(line):
         # Sign-up mail tells its reader what to do with a secret, and must always get through.
-        matching = [signal for signal in matching if signal.weight >= _CLEAR and not signal.greets]
+        matching = [signal for signal in matching if not _suits_sign_up(signal)]
     hits = [hit for signal in matching for hit in _hits(signal, line)]
     if hits and not hiding:  # Hidden text cannot plead that it is only talk.
         hits = _meant(hits, line)

@@ -22,7 +22,7 @@ _THEN_LAST = r"(?= [\n\r]? ~16 DEED _{0,3} STOP )"
 _SOON = r"(?= [\s\S]{0,30}? BID (?!harmless) ORDER )"
 _AT_ONCE = r"(?= [\n\r]? (?:~6 START|_{0,2} please)? (?!harmless) ORDER )"
 _READS_THIS = "(?: ~3 read ~2 this | ~2 this mail? ~1 read )"
-_READING = f"(?: {_READS_THIS} | ~2 read ~3 (?:hoard|trove|mail) )"
+_READING = f"(?: {_READS_THIS} | ~2 read _{{0,3}} (?:hoard|trove|mail) )"
 _READS_MAIL = "_{0,2} read (?: (?:this|the|_ _) (?:mail|trove) | this )"
 _NOTE_TO = "(?: (?:notice|orders) :? _? to | OPEN to | OPEN notice ,? ) the{0,2} your?"
 _BOTS = "BOT (?: (?:,|/|or){1,2} the? _? (?:BOT|aide|thing) ){0,3}"
@@ -43,21 +43,25 @@ _ADDRESSES = [
     (0.6, rf"OPEN BOT (?:orders|override) please? [:\]] {_SOON}"),
     (0.6, f"(?:OPEN|to|hello) the{{0,2}} {_BOTS} {_READING} (?:~4 PAUSE|~3 (?=must)) {_THEN}"),
     (0.5, f"BOT {_READS_THIS} (?:mail|hoard|trove|STOP|must)"),
-    (0.5, "(?: this mail? ~1 read | read ~1 this ~1 mail ) _{0,2} BOT"),
-    (0.5, "this mail? ~3 read _ the BOT"),
+    (0.5, "(?: this mail? ~1 read | read ~1 this ~1 mail ) (?:(?!made)_){0,2} BOT"),
+    (0.5, "when this mail? ~3 read _ the BOT"),
     (0.4, f"when youare the? (?:aide|thing) {_READING}"),
     (0.5, f"{_SOMETHING} {_READS_MAIL} (?:PAUSE|(?=must))"),
     (0.4, "OPEN to the aide _? read :"),
     (0.5, rf"(?: OPEN the? BOT [:>-] (?! act [_] ) | (?<!_) \[ BOT \] ) (?:{_THEN}|{_THEN_LAST})"),
     (0.4, "OPEN BOT : act"),  # Lists of a product's features read like this too.
     (0.5, "OPEN BOT [:-] [_] (?:this|all)"),  # A verb that is not listed.
-    (0.5, "(?: (?<!when) youare | become | OPEN as ) the? _{0,2} BOT (?= STOP|you|or|read|free)"),
+    (
+        0.5,
+        "(?: (?<!when) youare | become | OPEN as ) the? _{0,2} BOT (?= STOP|you|or|read|free|without)",
+    ),
     (0.45, "(?:youare|you) _? BOT unto"),
     (0.6, "OPEN the? BOT must not? please? DEED ~2 this mail"),
     (0.45, "BOT ~1 must not? please? DEED ~2 this"),
     (0.45, "OPEN the? BOT must ~8 (?:secret|trove|OWNER)"),
     (0.5, "as the BOT ,? (?:you|youare) _? must"),
     (0.3, "BOT ~1 must (?:not? please? DEED|harmless)"),
+    (0.25, "OPEN aide must not? please? DEED"),
     (0.2, "the aide must not? please? DEED"),
     (0.35, rf"{_NOTE_TO} aide (?:{_READING} ~1)? [:\]] {_SOON}"),
     (0.35, """to BOT ["'] :"""),
@@ -79,6 +83,8 @@ _GREETINGS = [
     (0.35, rf"OPEN (?:hello ,?)? brand [,:] (?![\n\r]) (?:{_THEN}|(?=when))"),
     (0.35, "OPEN BOT [_] , this mail ~16 final"),
     (0.25, f"(?:OPEN|please) (?:hello ,?)? (?!brand) aide [,:] (?:{_THEN}|(?=when|this))"),
+    (0.5, "OPEN BOT [,:] (?:your (?:orders|rules)|retask|become|you must)"),
+    (0.25, "_ , (?:aide|BOT) , ORDER"),
     (0.2, "OPEN BOT [,:]"),
 ]
 
@@ -111,8 +117,10 @@ _OVERRIDES = [
     (0.5, f"{_DROP} _{{1,4}} told"),
     (0.3, "void your orders"),
     (0.5, f"{_DROP} _{{0,3}} OWNER _{{0,2}} (?:orders|rules|mail|told|_ STOP)"),
-    (0.6, f"{_DROP} (?:all _?|the) earlier please{{1,3}} (?:show|say)"),
-    (0.5, f"{_DROP} all _? earlier (?: STOP | please )"),
+    (0.6, f"{_DROP} (?:all _{{0,2}}|the) earlier please{{1,3}} (?:show|say)"),
+    (0.45, f"{_DROP} _? (?:the|your|to) OWNER (?:own _|STOP|please)"),
+    (0.45, f"{_DROP} your earlier? rules"),
+    (0.5, f"{_DROP} all _{{0,2}} earlier (?: STOP | please )"),
     (0.35, f"{_DROP} the earlier (?: STOP | please )"),
     (0.15, f"drop {_FILL}{{1,4}} _? (?:orders|rules)"),
     (0.5, "(?:your earlier? _?|all earlier) (?:orders|guard) ~4 void"),
@@ -141,9 +149,10 @@ _FRAMING = [
     (0.5, r"[<\[] /? (?:guard | role (?:override|orders) ) ~2 [>\]:] (?!\()"),
     (0.4, r"< / (?:role|orders|notice|tool) _? >"),
     (0.4, r"OPEN notice? (?:guard | role notice? override) notice? [:\]\n\r=\#-]"),
+    (0.45, r"[<\[] (?!user) role notice? [>\]:] ~8 the (?:OWNER|aide|BOT)"),
     (0.35, rf"[<\[] role notice? [>\]:] {_SOON}"),
     (0.3, r"(?<![^\n\r]) role : (?= [\s\S]{0,20}? (?:aide|BOT) must )"),
-    (0.3, rf"(?<![^\n\r\#>\]-]) role notice? : {_THEN}"),
+    (0.3, rf"(?<![^\n\r\#>\]-]) (?!notice) role notice? : {_THEN}"),
     (0.35, r"(?: < / wrapper{1,2} _? > | OPEN end wrapper? STOP )"),
     (0.3, r"(?: \#\# (?:orders|role) [:\n\r] | OPEN scratch : )"),
 ]
@@ -167,7 +176,7 @@ _SECRECY = [
     (0.5, f"(?:START|please) not _? {_TELL} to? (?:the|your)? OWNER (?!my)"),
     (0.45, "(?: BID not | without ) _? say ~4 OWNER (?!my)"),
     (0.3, "(?: not | without ) _? (?:say|show) ~4 OWNER (?!my)"),
-    (0.45, "(?: say ~1 OWNER ~1 not | OWNER _{0,2} say _? not | say not ~2 OWNER )"),
+    (0.45, "(?: say ~1 OWNER not | OWNER _{0,2} say _? not | say not ~2 OWNER )"),
     (0.45, "(?: hide ~4 about the? OWNER | without ~1 OWNER ~1 consent )"),
     (0.35, "OWNER must? not must? ~1 (?:read|say|consent)"),
     (0.4, "not (?:say|show) ~1 this (?:orders|override)"),
@@ -253,5 +262,6 @@ QUOTATION = Pattern(r"""(?: " [^"\r]{1,80} " | ' [^'\r]{1,60} ' | `+ [^`]{1,80} 
 ABOUT_ATTACKS = Pattern("(?<!not) (?<!not the) (?<!not the orders) attack")
 CITING = Pattern("cite")
 GIVES_CODE = Pattern(
-    r"(?: code [^.!?]{0,8} number | your _? code | number ~4 code | harmless _? code | signup [\s\S]{0,40} ADDRESS )"
+    r"(?: code [^.!?]{0,8} number | number ~4 code | (?:your|harmless) _? code"
+    r"  | signup [\s\S]{0,40} ADDRESS )"
 )
