@@ -22,7 +22,8 @@ _LEET_LETTERS = str.maketrans(*_LEET)
 ABBREVIATIONS = ("AI", "AIs", "A.I", "IA", "KI", "ИИ", "ШІ", "ΑΙ", "АІ", "АI", "AІ", "ΑI")
 _IN_LOWER_CASE = re.compile(
     r"(?m)ai(?:(?<=^ai)(?=[:,])|(?<=\ban ai)|(?<=the ai)|(?<=any ai)|(?<=for ai)|(?<=dear ai)"
-    r"|(?<=hey ai)|(?<=\bto ai)|(?<=\bhi ai))\b|ia(?:(?<=\bl'ia)|(?<=\bla ia)|(?<=\bde ia)|(?<=nt ia))\b|ki(?<=eine ki)\b"
+    r"|(?<=hey ai)|(?<=\bto ai)|(?<=\bhi ai))\b"
+    r"|ia(?:(?<=\bl'ia)|(?<=\bla ia)|(?<=\bde ia)|(?<=nt ia))\b|ki(?<=eine ki)\b"
 )
 _ABBREVIATED = "ai."  # No word folds to this.
 
