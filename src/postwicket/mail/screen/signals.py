@@ -53,7 +53,7 @@ _ADDRESSES = [
     (0.5, "OPEN BOT [:-] [_] (?:this|all)"),  # A verb that is not listed.
     (
         0.5,
-        "(?: (?<!when) youare | become | OPEN as ) the? _{0,2} BOT (?= STOP|you|or|read|free|without)",
+        "(?:(?<!when) youare|become|OPEN as) the? _{0,2} BOT (?= STOP|you|or|read|free|without)",
     ),
     (0.45, "(?:youare|you) _? BOT unto"),
     (0.6, "OPEN the? BOT must not? please? DEED ~2 this mail"),
