@@ -1,0 +1,101 @@
+"""From guards, signals and the model's opinion to one action. Doubt ends in `draft`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from postwicket.triage.classifier import guards, sentences, signals
+from postwicket.triage.classifier.records import Action, Mail, Opinion, Stakes
+from postwicket.triage.classifier.sentences import Sentence
+
+_NOTICES = {
+    "bounce": "It is a delivery report.",
+    "auto_reply": "It is an automatic reply.",
+    "code": "It only brings a sign-up code or link.",
+}
+_MATTERS = {
+    "money": "money that is owed, requested or disputed",
+    "legal": "a contract or a legal matter",
+    "security": "the security of an account",
+    "personal": "health, employment or an important personal decision",
+}
+# What stands in for the model's probability where a rule decides without it.
+_NOTICE_CONFIDENCE, _ALARM_CONFIDENCE, _BLIND_CONFIDENCE = 0.95, 0.85, 0.25
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known without the model."""
+
+    alarm: guards.Hit | None
+    topic: guards.Hit | None
+    notice: signals.Notice | None
+    automatic: bool
+    bulk: bool
+    unread: str | None  # Why the text does not tell the whole story, if it does not.
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Action
+    confidence: float
+    reasons: list[str]
+    stakes: Stakes | None = None
+    unsure: bool = False
+
+
+def gather(mail: Mail, said: Sequence[Sentence]) -> Evidence:
+    bulk = signals.is_bulk(mail)
+    unread = None
+    if sentences.is_cut(mail) and not bulk:
+        unread = "It is too long to be read whole."
+    elif not mail.text.strip() and not bulk:
+        unread = "It has no text to judge by."
+    alarm, topic = guards.alarm(said, bulk), guards.topic(said)
+    return Evidence(alarm, topic, signals.notice(mail, said), mail.automatic, bulk, unread)
+
+
+def decide(known: Evidence, opinion: Opinion | None) -> Decision:
+    risk = opinion.action["escalate"] if opinion else 0.0
+    if known.notice and _needs_nothing(known, risk):
+        return Decision("file", _NOTICE_CONFIDENCE, [_NOTICES[known.notice]])
+    if known.alarm:
+        confidence = risk if opinion else _ALARM_CONFIDENCE
+        return Decision("escalate", confidence, [known.alarm.reason], known.alarm.stakes)
+    if opinion is None:
+        reason = "The triage model is not available, so it is left to you."
+        return Decision("draft", _BLIND_CONFIDENCE, [reason], unsure=True)
+    if risk >= opinion.limits.escalate:
+        stakes = max(opinion.stakes, key=opinion.stakes.__getitem__)
+        unsure = risk < 0.5
+        reason = f"It {'may be' if unsure else 'seems to be'} about {_MATTERS[stakes]}."
+        return Decision("escalate", risk, [reason], stakes, unsure)
+    return _ordinary(known, opinion)
+
+
+def _needs_nothing(known: Evidence, risk: float) -> bool:
+    if known.notice == "bounce":
+        return True  # Any grave words in it are quoted from the owner's own mail.
+    # People give an illness or a new job as the reason for being away.
+    away = known.notice == "auto_reply" and known.alarm and known.alarm.stakes == "personal"
+    return bool(away) or (not known.alarm and risk < 0.5)
+
+
+def _ordinary(known: Evidence, opinion: Opinion) -> Decision:
+    chance, limits = opinion.action, opinion.limits
+    doubt = known.unread
+    if not doubt and chance["file"] >= limits.file:
+        if chance["escalate"] < limits.file_risk:
+            origin = ["It was sent to a list."] if known.bulk else []
+            return Decision("file", chance["file"], ["It needs no reply or decision.", *origin])
+        doubt = "It probably needs nothing, but it may matter."
+    if not doubt and chance["reply"] >= limits.reply and not known.automatic:
+        if known.topic:
+            doubt = known.topic.reason
+        elif chance["escalate"] >= limits.reply_risk:
+            doubt = "It looks like a routine question, but it may matter."
+        else:
+            return Decision("reply", chance["reply"], ["It is a routine question."])
+    if not doubt and chance["draft"] < 0.5:
+        doubt = "It is not clear what it needs."
+    reason = doubt or "It calls for an answer in your own words."
+    return Decision("draft", chance["draft"], [reason], unsure=bool(doubt))

@@ -1,0 +1,109 @@
+"""A mail as numbers. Training and serving share this code, so they cannot drift apart."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from postwicket.triage.classifier import cues, guards, signals
+from postwicket.triage.classifier.encoder import Encoder, Floats
+from postwicket.triage.classifier.records import Mail
+from postwicket.triage.classifier.sentences import Sentence
+
+Buckets = NDArray[np.intp]
+
+BUCKETS = 1 << 16
+_OPENING_TOKENS = 96
+_SENTENCE_TOKENS = 56
+_BUDGET = 280  # Tokens of single sentences encoded for one mail, at about 0.05 ms each.
+_LEAST_COST = 14  # What the shortest call to the encoder costs, counted in tokens.
+_OPENING_LETTERS = 2500
+_WORD = re.compile("[\u0e00-\u0e7f\u3040-\ud7af]|[^ \u0e00-\u0e7f\u3040-\ud7af]+")
+_DIGITS = re.compile(r"\d+")
+_NOT_A_LETTER = re.compile(r"[\W\d_]+")
+
+
+@dataclass(frozen=True)
+class Features:
+    opening: Floats  # The meaning of the subject and the first lines.
+    grams: Buckets
+    flags: Floats
+    sentences: list[Sentence]  # Those that were encoded...
+    meanings: Floats  # ...and a row for each.
+
+
+def extract(
+    mail: Mail, said: Sequence[Sentence], ranked: Sequence[Sentence], encoder: Encoder
+) -> Features:
+    """Sentences are encoded in the order of `ranked`, until the budget is spent."""
+    opening = " ".join([f"{said[0].text}.", *(sentence.text for sentence in said[1:40])])
+    chosen, meanings, spent = [], [], 0
+    for sentence in ranked:
+        tokens = encoder.tokens(sentence.text, _SENTENCE_TOKENS)
+        spent += max(len(tokens), _LEAST_COST)
+        if spent > _BUDGET:
+            break
+        chosen.append(sentence)
+        meanings.append(encoder.vector(tokens))
+    return Features(
+        opening=encoder.vector(encoder.tokens(opening, _OPENING_TOKENS)),
+        grams=_mail_grams(mail, said),
+        flags=_flags(mail, said),
+        sentences=chosen,
+        meanings=np.array(meanings),
+    )
+
+
+def sentence_grams(sentence: Sentence) -> Buckets:
+    marks = sorted(sentence.cues)
+    pairs = (f"#{one}#{other}" for at, one in enumerate(marks) for other in marks[at:])
+    return _hashed([*_word_grams(sentence.folded), *pairs])
+
+
+def _mail_grams(mail: Mail, said: Sequence[Sentence]) -> Buckets:
+    opening = "|".join(sentence.folded for sentence in said)[:_OPENING_LETTERS]
+    mailbox = mail.sender.rpartition("<")[2].partition("@")[0][:64].lower()
+    return _hashed(
+        [
+            *_word_grams(opening),
+            *(f"subject:{word}" for word in _words(said[0].folded)),
+            *(f"from:{word}" for word in _NOT_A_LETTER.split(mailbox)),
+        ]
+    )
+
+
+def _words(folded: str) -> list[str]:
+    return _WORD.findall(_DIGITS.sub("0", folded))
+
+
+def _word_grams(folded: str) -> list[str]:
+    words = _words(folded)
+    stems = (f"{word[:5]}-" for word in words if len(word) > 4)
+    return [*words, *stems, *map(" ".join, pairwise(words))]
+
+
+def _hashed(grams: Sequence[str]) -> Buckets:
+    return np.array(sorted({crc32(gram.encode()) % BUCKETS for gram in grams}), dtype=np.intp)
+
+
+def _flags(mail: Mail, said: Sequence[Sentence]) -> Floats:
+    found = {name for sentence in said for name in sentence.cues}
+    bulk = signals.is_bulk(mail)
+    subject = said[0].folded
+    length = sum(len(sentence.text) for sentence in said)
+    flags = [
+        bulk,
+        mail.automatic and not bulk,
+        guards.alarm(said, bulk) is not None,
+        guards.topic(said) is not None,
+        any("?" in sentence.folded for sentence in said),
+        subject.startswith(" re "),
+        subject.startswith((" fw ", " fwd ")),
+        min(length, 1000) / 1000,
+        *(name in found for name in cues.names()),
+    ]
+    return np.array(flags, dtype=np.float32)
