@@ -67,7 +67,7 @@ def metadata_filter(call: Call) -> dict[str, str]:
 class Body(BaseModel):
     """An unknown field is refused: a mistyped `bcc` must not be dropped in silence."""
 
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid")
 
     def given(self, *nullable: str) -> dict[str, Any]:
         """The fields that the request set. Null counts only for those named."""

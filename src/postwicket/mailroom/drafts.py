@@ -34,6 +34,7 @@ async def create(
     metadata: Metadata | None = None,
     send_at: int | None = None,
     idempotency_key: str | None = None,
+    soonest: int = approval.SOONEST,
 ) -> shapes.Draft:
     """A draft may be incomplete. A message, or a thread's latest, fills in a reply."""
     actor.require("drafts:write")
@@ -64,7 +65,7 @@ async def create(
             conn, actor, inbox, mail, parent, holds=holds, metadata=extras, scheduled=bool(send_at)
         )
         if send_at is not None:
-            approval.plan(conn, actor, draft, send_at)
+            approval.plan(conn, actor, draft, send_at, soonest)
         once.remember(conn, None, draft.id)
         return draft
 

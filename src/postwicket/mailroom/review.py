@@ -35,7 +35,7 @@ def _why(message: Message) -> list[str]:
     return reasons or ["An agent asked for a person."]
 
 
-def _item(
+def item(
     address: str, message: Message | None, draft: Draft | None, reveal: bool
 ) -> shapes.ReviewItem:
     shown, drafted = message and view.summary(message, reveal), draft and view.draft(draft)
@@ -54,7 +54,7 @@ def _item(
     level = message.ai.get("urgency", {}).get("level") if message else None
     main = drafted or shown
     assert main
-    item = {
+    fields = {
         "id": main["id"],
         "kind": kind,
         "inbox_id": main["inbox_id"],
@@ -67,7 +67,7 @@ def _item(
         "message": shown,
         "draft": drafted,
     }
-    return cast(shapes.ReviewItem, item)
+    return cast(shapes.ReviewItem, fields)
 
 
 def items(conn: Conn, scope: Scope, limit: int, reveal: bool = False) -> list[shapes.ReviewItem]:
@@ -84,13 +84,13 @@ def items(conn: Conn, scope: Scope, limit: int, reveal: bool = False) -> list[sh
     parents = {m.id: m for m in messages.messages.among(conn, "id", parent_ids)}
     inbox_ids = {m.inbox_id for m in waiting} | {d.inbox_id for d in unsent}
     address = {inbox.id: inbox.address for inbox in inboxes.among(conn, "id", inbox_ids)}
-    found = [_item(address[m.inbox_id], m, None, reveal) for m in waiting if m.inbox_id in address]
+    found = [item(address[m.inbox_id], m, None, reveal) for m in waiting if m.inbox_id in address]
     found += [
-        _item(address[d.inbox_id], parents.get(d.reply_to_message_id or ""), d, reveal)
+        item(address[d.inbox_id], parents.get(d.reply_to_message_id or ""), d, reveal)
         for d in unsent
         if d.inbox_id in address
     ]
-    found.sort(key=lambda item: (item["urgency"], item["created_at"]), reverse=True)
+    found.sort(key=lambda one: (one["urgency"], one["created_at"]), reverse=True)
     return found[:limit]
 
 

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST = $(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed
+	$(BIN)/postwicket demo $(if $(shell test -t 0 && echo terminal),,--once)
+
+# Tests that use a store run twice: on SQLite and on PostgreSQL.
+test: .venv/installed-dev
+	$(PYTEST) --database sqlite
+	$(PYTEST) --database postgres
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	PYTHONPATH=tests $(BIN)/python -m bench.$(or $(B),mailpit)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e '.[dev]'
+	touch $@ .venv/installed

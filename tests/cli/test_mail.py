@@ -1,0 +1,31 @@
+import json
+
+from rigs.server import ORDERS
+
+
+def test_an_inbox_is_made_read_and_sent_from_on_the_command_line(pw):
+    box = json.loads(pw.cli("inboxes", "create", "shell", "--json").stdout)
+    pw.deliver(box, "Your verification code is 157302.", subject="[bold]Welcome")
+    assert pw.cli("code", "shell").stdout == "157302\n"
+    assert "[bold]Welcome" in pw.cli("messages", "list", "Shell").stdout
+    assert "157302" in pw.cli("wait", box["address"], "--since", box["created_at"]).stdout
+    pw.cli("send", "shell", "--to", "kim@example.net", "--subject", "Hi", input="\ufeffTyped\r\n")
+    assert pw.messages(box)[0]["extracted_text"] == "Typed"
+    late = pw.cli("wait", "shell", "--timeout", "0", check=False)
+    assert (late.returncode, late.stderr) == (1, "postwicket: No mail arrived within 0 seconds.\n")
+
+
+def test_the_owner_clears_the_queue_while_the_agents_key_is_in_the_environment(start):
+    pw = start()
+    box = pw.inbox(username="desk")
+    env = {"POSTWICKET_API_KEY": pw.cli("keys", "create", "bot", "--inbox", "desk").stdout.strip()}
+    pw.cli("inboxes", "set", "desk", "--approval", "all", env=env)
+    refused = pw.cli(
+        "send", "desk", "--to", "kim@example.net", "--text", "Hi", env=env, check=False
+    )
+    assert "awaits a person" in refused.stderr
+    pw.deliver(box, ORDERS)
+    draft, held = json.loads(pw.cli("queue", "--json", env=env).stdout)
+    assert "kim@example.net" in pw.cli("approve", draft["id"], input="y\n", env=env).stdout
+    pw.cli("release", held["id"], env=env)
+    assert pw.cli("queue").stdout == "Nothing needs you.\n"
