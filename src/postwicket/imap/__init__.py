@@ -1,0 +1,1 @@
+"""The IMAP client, the providers' presets and OAuth."""
