@@ -1,0 +1,30 @@
+"""The tools for Strands Agents. Install `postwicket[strands]`."""
+
+from typing import Any
+
+from strands.tools.tools import PythonAgentTool
+from strands.types.tools import ToolResult, ToolSpec, ToolUse
+
+from postwicket import toolspec
+from postwicket.integrations.toolkit import Toolkit
+
+
+def _wrap(toolkit: Toolkit, tool: type[toolspec.Tool]) -> PythonAgentTool:
+    async def invoke(use: ToolUse, /, **_: Any) -> ToolResult:
+        result = await toolkit.acall(tool.name, use["input"])
+        return {
+            "toolUseId": use["toolUseId"],
+            "status": "error" if result.is_error else "success",
+            "content": [{"text": result.text}],
+        }
+
+    spec: ToolSpec = {
+        "name": tool.name,
+        "description": tool.description(),
+        "inputSchema": {"json": tool.parameters()},
+    }
+    return PythonAgentTool(tool.name, spec, invoke)
+
+
+def email_tools(toolkit: Toolkit) -> list[Any]:
+    return [_wrap(toolkit, tool) for tool in toolkit.tools]

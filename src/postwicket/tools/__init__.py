@@ -1,0 +1,1 @@
+"""The agent tools. What they are called and what they take is in `toolspec`."""
