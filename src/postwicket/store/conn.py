@@ -2,17 +2,21 @@
 
 import random
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, Executable
 
+from postwicket.store.prepared import Prepared
+
 
 class Conn:
-    def __init__(self, sql: Connection, now: int, last_stamp: int = 0) -> None:
+    def __init__(self, sql: Connection, now: int) -> None:
         self.sql = sql
+        self.driver: Any = sql.connection.dbapi_connection
         self.postgres = sql.dialect.name == "postgresql"
         self.now = now
-        self.last_stamp = last_stamp
+        self.last_stamp = 0
         self.topics: set[str] = set()
 
     def stamp(self) -> int:
@@ -34,15 +38,22 @@ class Conn:
         """Wake the topic's subscribers, on every node, once this write has committed."""
         self.topics.add(topic)
 
-    def rows(self, statement: Executable, /, **values: Any) -> Sequence[Any]:
-        return self.sql.execute(statement, values).all()
+    def rows(self, statement: Executable | Prepared, /, **values: Any) -> Sequence[Any]:
+        if not isinstance(statement, Prepared):
+            return self.sql.execute(statement, values).all()
+        plan = statement.plan(self.sql.dialect, values)
+        return plan.read(self.driver.execute(*plan.bind(values)).fetchall())
 
-    def scalar(self, statement: Executable, /, **values: Any) -> Any:
-        return self.sql.execute(statement, values).scalar()
+    def scalar(self, statement: Executable | Prepared, /, **values: Any) -> Any:
+        rows = self.rows(statement, **values)
+        return rows[0][0] if rows else None
 
-    def run(self, statement: Executable, /, **values: Any) -> int:
+    def run(self, statement: Executable | Prepared, /, **values: Any) -> int:
         """Return how many rows changed."""
-        return self.sql.execute(statement, values).rowcount
+        if not isinstance(statement, Prepared):
+            return self.sql.execute(statement, values).rowcount
+        bound = statement.plan(self.sql.dialect, values).bind(values)
+        return int(self.driver.execute(*bound).rowcount)
 
     def insert(self, head: str, rows: Sequence[Sequence[Any]], tail: str = "") -> None:
         """Run `head VALUES (…), (…) tail`.
@@ -53,7 +64,7 @@ class Conn:
         for start in range(0, len(rows), 500):
             chunk = rows[start : start + 500]
             marks = f"({','.join(['%s' if self.postgres else '?'] * len(chunk[0]))})"
-            self.sql.exec_driver_sql(
+            self.driver.execute(
                 f"{head} VALUES {','.join([marks] * len(chunk))} {tail}",
-                tuple([value for row in chunk for value in row]),
+                list(chain.from_iterable(chunk)),
             )

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Metadata, Scope
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import Page, Rows, belongs_to
 
 Status = Literal["draft", "scheduled", "sending", "sent", "failed", "cancelled"]
@@ -61,7 +62,7 @@ drafts = Rows(
     sa.Index("drafts_created_at", "created_at"),
 )
 files = Rows(DraftFile, "draft_files", "draft_id id", belongs_to("draft_id", "drafts.id"))
-_COUNT = (
+_COUNT = Prepared(
     sa.select(drafts.c.inbox_id, sa.func.count())
     .where(drafts.c.inbox_id.in_(sa.bindparam("inbox_ids", expanding=True)))
     .where(drafts.c.status.in_(WAITING))

@@ -58,4 +58,6 @@ def postgres_engine(url: str) -> sa.Engine:
         connection.execute("SET idle_in_transaction_session_timeout = '30s'")
         return connection
 
-    return sa.create_engine("postgresql+psycopg://", creator=connect, **_OPTIONS)
+    return sa.create_engine(
+        "postgresql+psycopg://", creator=connect, paramstyle="format", **_OPTIONS
+    )

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from postwicket.store import jobs
 from postwicket.store.conn import Conn
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import Rows
 
 
@@ -43,7 +44,7 @@ class Subscription:
 
 events = Rows(Event, "events", "seq", sa.Index("events_ref", "ref"))
 subscriptions = Rows(Subscription, "subscriptions", "id")
-_AFTER = (
+_AFTER = Prepared(
     events.select.where(events.c.seq > sa.bindparam("seq"))
     .order_by(events.c.seq)
     .limit(sa.bindparam("limit"))

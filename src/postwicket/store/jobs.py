@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from postwicket.clock import SECOND
 from postwicket.store.conn import Conn
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import Rows
 
 LEASE = 30 * SECOND
@@ -37,17 +38,19 @@ jobs = Rows(
 )
 _c = jobs.c
 _OPEN = (_c.kind == sa.bindparam("kind"), _c.lane.not_in(sa.bindparam("full", expanding=True)))
-_DUE = (
+_DUE = Prepared(
     jobs.select.where(*_OPEN, _c.due_at <= sa.bindparam("now"))
     .order_by(_c.due_at)
     .limit(sa.bindparam("limit"))
     .with_for_update(skip_locked=True)
 )
-_NEXT = sa.select(_c.due_at).where(*_OPEN).order_by(_c.due_at).limit(1)
+_NEXT = Prepared(sa.select(_c.due_at).where(*_OPEN).order_by(_c.due_at).limit(1))
 _THESE = jobs.table.update().where(_c.id.in_(sa.bindparam("ids", expanding=True)))
-_TAKE = _THESE.values(attempts=_c.attempts + 1)
-_RENEW = _THESE.where(_c.lease.in_(sa.bindparam("leases", expanding=True)))
-_MINE = jobs.table.update().where(_c.id == sa.bindparam("job"), _c.lease == sa.bindparam("held"))
+_TAKE = Prepared(_THESE.values(attempts=_c.attempts + 1))
+_RENEW = Prepared(_THESE.where(_c.lease.in_(sa.bindparam("leases", expanding=True))))
+_MINE = Prepared(
+    jobs.table.update().where(_c.id == sa.bindparam("job"), _c.lease == sa.bindparam("held"))
+)
 
 
 def new(

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Scope
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import Rows
 
 Direction = Literal["inbound", "outbound"]
@@ -160,7 +161,7 @@ class Filter:
 
 
 @lru_cache(maxsize=512)
-def _listing(scope: Scope, only: Filter, ascending: bool) -> sa.Select[Any]:
+def _listing(scope: Scope, only: Filter, ascending: bool) -> Prepared:
     """Building a query costs more than running it, so each shape is built once."""
     m = messages.c
     query, at, inbox = messages.select, m.created_at, m.inbox_id
@@ -183,7 +184,8 @@ def _listing(scope: Scope, only: Filter, ascending: bool) -> sa.Select[Any]:
     if only.is_read is not None:
         where.append(m.is_read if only.is_read else _UNREAD)
     where += [at > sa.bindparam("after"), at < sa.bindparam("before")]
-    return query.where(*where).order_by(at if ascending else at.desc()).limit(sa.bindparam("limit"))
+    query = query.where(*where).order_by(at if ascending else at.desc())
+    return Prepared(query.limit(sa.bindparam("limit")))
 
 
 def listed(
@@ -208,13 +210,13 @@ def count_tagged(
     return dict(conn.rows(_COUNT, tag=tag, inbox_ids=list(inbox_ids), after=after))
 
 
-_COUNT = (
+_COUNT = Prepared(
     sa.select(tags.c.inbox_id, sa.func.count())
     .where(tags.c.tag == sa.bindparam("tag"), tags.c.created_at > sa.bindparam("after"))
     .where(tags.c.inbox_id.in_(sa.bindparam("inbox_ids", expanding=True)))
     .group_by(tags.c.inbox_id)
 )
-_NEWEST = (
+_NEWEST = Prepared(
     messages.select.where(messages.c.thread_id == sa.bindparam("thread_id"))
     .order_by(messages.c.seq.desc())
     .limit(sa.bindparam("limit"))

@@ -14,6 +14,7 @@ from sqlalchemy.sql.schema import SchemaItem
 
 from postwicket.errors import invalid
 from postwicket.store.conn import Conn
+from postwicket.store.prepared import Prepared
 
 T = TypeVar("T")
 metadata = sa.MetaData()
@@ -32,11 +33,11 @@ class Json(sa.TypeDecorator[Any]):
     impl = sa.Text
     cache_ok = True
 
-    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return _dump(value)
-
     def result_processor(self, dialect: sa.Dialect, coltype: Any) -> Callable[[Any], Any]:
         return lambda text: text and orjson.loads(text)
+
+    def bind_processor(self, dialect: sa.Dialect) -> Callable[[Any], Any]:
+        return _dump
 
 
 _TYPES = {
@@ -100,9 +101,9 @@ class Rows(Generic[T]):
         self._values = attrgetter(*self.names)
         self._json = [i for i, column in enumerate(columns) if isinstance(column.type, Json)]
         self._insert = f"""INSERT INTO {name} ("{'", "'.join(self.names)}")"""
-        self._statement = cache(self._build)
+        self._statement = cache(lambda verb, names: Prepared(self._build(verb, names)))
 
-    def _build(self, verb: str, names: tuple[str, ...]) -> sa.Executable:
+    def _build(self, verb: str, names: tuple[str, ...]) -> sa.ClauseElement:
         if verb == "among":
             return self.select.where(self.c[names[0]].in_(sa.bindparam("values", expanding=True)))
         equal = [self.c[name] == sa.bindparam(f"is_{name}") for name in names]
@@ -110,7 +111,7 @@ class Rows(Generic[T]):
             return self.select.where(*equal).order_by(*self.table.primary_key)
         return (self.table.update() if verb == "update" else self.table.delete()).where(*equal)
 
-    def fetch(self, conn: Conn, statement: sa.Executable, /, **values: Any) -> list[T]:
+    def fetch(self, conn: Conn, statement: sa.Executable | Prepared, /, **values: Any) -> list[T]:
         return [self.record(*row) for row in conn.rows(statement, **values)]
 
     def all(self, conn: Conn, /, **equal: Any) -> list[T]:

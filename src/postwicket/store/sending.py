@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Scope
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import Page, Rows
 
 ListDirection = Literal["receive", "send", "reply"]
@@ -70,7 +71,9 @@ suppressions = Rows(
 send_counts = Rows(SendCount, "send_counts", "counter bucket")
 secrets = Rows(Secret, "secrets", "at")
 used_keys = Rows(UsedKey, "used_keys", "key", sa.Index("used_keys_created_at", "created_at"))
-_SECRETS = secrets.select.where(secrets.c.at > sa.bindparam("after")).order_by(secrets.c.at)
+_SECRETS = Prepared(
+    secrets.select.where(secrets.c.at > sa.bindparam("after")).order_by(secrets.c.at)
+)
 
 
 def lists_for(conn: Conn, inbox_ids: Collection[str]) -> list[ListEntry]:
@@ -93,17 +96,14 @@ def secrets_after(conn: Conn, after: int) -> list[Secret]:
 
 
 @cache
-def _sums(count: int) -> sa.Select[Any]:
+def _sums(count: int) -> Prepared:
     c = send_counts.c
     total = sa.select(sa.func.coalesce(sa.func.sum(c.sends), 0))
-    return sa.select(
-        *(
-            total.where(
-                c.counter == sa.bindparam(f"c{i}"), c.bucket >= sa.bindparam(f"b{i}")
-            ).scalar_subquery()
-            for i in range(count)
-        )
+    each = (
+        total.where(c.counter == sa.bindparam(f"c{i}"), c.bucket >= sa.bindparam(f"b{i}"))
+        for i in range(count)
     )
+    return Prepared(sa.select(*(query.scalar_subquery() for query in each)))
 
 
 def sends_since(conn: Conn, starts: Mapping[str, int]) -> dict[str, int]:

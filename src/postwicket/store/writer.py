@@ -8,12 +8,13 @@ import sqlalchemy as sa
 
 from postwicket.clock import Clock
 from postwicket.store.conn import Conn
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import INTEGER, metadata
 
 CHANNEL = "postwicket"
 counter = sa.Table("counter", metadata, sa.Column("last_stamp", INTEGER, nullable=False))
-_TAKE = sa.select(counter.c.last_stamp).with_for_update()
-_KEEP = counter.update()
+_TAKE = Prepared(sa.select(counter.c.last_stamp).with_for_update())
+_KEEP = Prepared(counter.update())
 _NOTIFY = sa.text(f"SELECT pg_notify('{CHANNEL}', t) FROM unnest(CAST(:topics AS text[])) AS t")
 
 Batch = Callable[[Conn, list[Any]], Sequence[Any]]
@@ -36,12 +37,12 @@ def commit(sql: sa.Connection, clock: Clock, writes: list[Write], ordered: bool 
     Holding the counter makes writers take turns, on one node or many. So a cap that was checked
     still holds at commit, and stamps follow commit order.
     """
-    driver: Any = sql.connection.driver_connection
-    postgres = sql.dialect.name == "postgresql"
+    conn = Conn(sql, 0)
+    driver, postgres = conn.driver, conn.postgres
     driver.execute("BEGIN" if postgres else "BEGIN IMMEDIATE")
     try:
-        first = sql.execute(_TAKE).scalar_one() if ordered else 0
-        conn = Conn(sql, clock(), first)
+        first = conn.last_stamp = conn.scalar(_TAKE) if ordered else 0
+        conn.now = clock()
         batches: dict[Batch, list[Write]] = {}
         for write in writes:
             batches.setdefault(write.batch, []).append(write)
@@ -72,7 +73,7 @@ def _attempt(conn: Conn, driver: Any, batch: list[Write]) -> None:
     driver.execute("SAVEPOINT write")
     try:
         _run(conn, batch)
-    except sa.exc.OperationalError:
+    except (sa.exc.OperationalError, conn.sql.dialect.loaded_dbapi.OperationalError):
         raise  # The disk or the connection failed, and may have taken the transaction with it.
     except Exception as error:
         driver.execute("ROLLBACK TO write")
