@@ -15,6 +15,8 @@ _PRAGMAS = (
     "synchronous = FULL",
     "foreign_keys = ON",
     "secure_delete = ON",
+    "temp_store = MEMORY",  # Or each savepoint journals its pages to a file.
+    "cache_size = -8000",
     "wal_autocheckpoint = 4000",
     "journal_size_limit = 67108864",
 )
