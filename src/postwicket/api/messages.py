@@ -26,7 +26,7 @@ class Listing(BaseModel):
     channel: Channel | None = None
     type: Type | None = None
     screening: Literal["screened", "pending", "held", "released"] | None = None
-    promotions: bool | None = None
+    promotions: Literal["include", "exclude", "only"] = "include"
     include_blocked: bool = False
     include_held: bool = False
     view: Literal["full", "summary"] = "full"

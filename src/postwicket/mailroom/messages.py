@@ -31,7 +31,7 @@ def matching(
     channel: messages.Channel | None = None,
     type: messages.Type | None = None,
     screening: str | None = None,
-    promotions: bool | None = None,
+    promotions: str = "include",
     include_blocked: bool = False,
 ) -> Filter:
     """The API's filters as tags. What most mail is has no tag, so it is "none of the others"."""
@@ -50,9 +50,9 @@ def matching(
     if status == "received" or screening:
         tags += ["nothing"] if direction == "outbound" else []
         direction = "inbound"
-    without += _PROMOTIONS if promotions is False else ()
+    without += _PROMOTIONS if promotions == "exclude" else ()
     return Filter(
-        tuple(tags), tuple(without), _PROMOTIONS if promotions else (), direction, is_read
+        tuple(tags), tuple(without), _PROMOTIONS if promotions == "only" else (), direction, is_read
     )
 
 
