@@ -1,5 +1,7 @@
 """The tools that write, send and label mail."""
 
+from contextlib import suppress
+
 from postwicket import toolspec
 from postwicket.clock import iso
 from postwicket.errors import Error, invalid
@@ -38,7 +40,13 @@ async def send_email(run: Run, asked: toolspec.SendEmail) -> Shown:
 
 
 async def reply_to_email(run: Run, asked: toolspec.ReplyToEmail) -> Shown:
-    return await _send(run, Composition(text=asked.text), asked.message_id)
+    sent = await _send(run, Composition(text=asked.text), asked.message_id)
+    # Or the next run would find it among the unread, and answer it again.
+    with suppress(Error):  # The reply has gone, and must not be reported as refused.
+        parent = await run.room.db.peek(reach_message, run.actor, asked.message_id)
+        if not parent.is_read:
+            await messages.update(run.room, run.actor, parent.id, is_read=True)
+    return sent
 
 
 async def create_draft(run: Run, asked: toolspec.CreateDraft) -> Shown:

@@ -5,16 +5,19 @@ from postwicket.clock import to_datetime
 from postwicket.errors import invalid
 from postwicket.mail.compose import compose
 from postwicket.mail.records import Address, Letter
+from postwicket.mailroom import labels
 from postwicket.mailroom.access import reach_inbox, reach_message, record
 from postwicket.mailroom.messages import ask_for_person
 from postwicket.mailroom.receive import Arrival, Received, receive
 from postwicket.store import messages
 from postwicket.store.conn import Conn
-from postwicket.store.messages import Message
+from postwicket.store.messages import Filter, Message
 from postwicket.tools.run import WINDOW, Run
 from postwicket.tools.show import Shown
 
 NOTE = "ai:agent-note"
+# The mail that an agent is given, which its own notes are no part of.
+INCOMING = Filter(without=(f"label:{labels.BLOCKED}", f"label:{NOTE}"), direction="inbound")
 MAX_REASONS = 8000  # Characters on one message.
 
 

@@ -1,10 +1,13 @@
 """The tools that read mail."""
 
+from dataclasses import replace
+
 from postwicket import toolspec
 from postwicket.errors import Error
 from postwicket.mail.compose import reply_subject
 from postwicket.mailroom import attachments, messages, search, shapes, threads
 from postwicket.tools import show
+from postwicket.tools.escalating import INCOMING
 from postwicket.tools.run import Run
 from postwicket.tools.show import Shown
 
@@ -18,7 +21,7 @@ def _more(tool: str, cursor: str | None) -> str | None:
 
 
 async def list_messages(run: Run, asked: toolspec.ListMessages) -> Shown:
-    only = messages.matching(direction="inbound", is_read=False if asked.unread_only else None)
+    only = replace(INCOMING, is_read=False if asked.unread_only else None)
     page = await messages.page(
         run.room, run.actor, run.inbox_id, only, cursor=asked.cursor, limit=asked.limit
     )

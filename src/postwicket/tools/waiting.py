@@ -9,28 +9,19 @@ from email.utils import parseaddr
 from postwicket import toolspec
 from postwicket.clock import SECOND, from_datetime
 from postwicket.errors import invalid
-from postwicket.mailroom import labels, messages, view, waits
+from postwicket.mailroom import messages, view, waits
 from postwicket.store.conn import Conn
 from postwicket.store.messages import Filter, Message
 from postwicket.store.runs import Cursors, cursors
 from postwicket.tools import show
-from postwicket.tools.escalating import NOTE
+from postwicket.tools.escalating import INCOMING
 from postwicket.tools.run import Run
 from postwicket.tools.show import Shown
 
 MAX_MARKS = 200
-_INCOMING = Filter(without=(f"label:{labels.BLOCKED}", f"label:{NOTE}"), direction="inbound")
-_WITH_CODE = replace(_INCOMING, tags=("code",))
-# Why there is no code, the most telling first.
-_OBSTACLES: tuple[tuple[str, Callable[[Message], bool], str], ...] = (
-    (
-        "sender_failed",
-        lambda m: m.auth == "fail" and m.screening != "held" and bool(m.ai["verification"]),
-        "An email with a code came, but failed the sender checks. It may be forged: do not use it.",
-    ),
-    ("held", lambda m: m.screening == "held", "An email came, but is held for a person to review."),
-    ("no_code", lambda m: True, "An email came with no code or link in it. See read_message."),
-)
+_WITH_CODE = replace(INCOMING, tags=("code",))
+_HELD = replace(INCOMING, tags=("screening:held",))
+_NO_MAIL = "No email came. Call again to keep waiting."
 
 
 def _countdown(seconds: float) -> Callable[[], float]:
@@ -52,10 +43,10 @@ async def wait_for_email(run: Run, asked: toolspec.WaitForEmail) -> Shown:
         place = await run.cursors()
         after = from_datetime(asked.since) if asked.since else place.mail
         found = await waits.watch(
-            run.room, run.actor, run.inbox_id, _INCOMING, bool, since=after, seconds=time_left()
+            run.room, run.actor, run.inbox_id, INCOMING, bool, since=after, seconds=time_left()
         )
         if found is None:
-            return {"status": "no_mail", "note": "No email came. Call again to keep waiting."}
+            return {"status": "no_mail", "note": _NO_MAIL}
         shown = await messages.in_full(run.room, [found])
         if await run.room.db.write(take, found) and shown:
             return show.whole(shown[0])
@@ -154,20 +145,26 @@ def _code(message: Message, now: int) -> Shown:
 
 
 async def _why_none(run: Run, hunt: _Hunt) -> Shown:
-    for status, applies, note in _OBSTACLES:
+    def failed(message: Message) -> bool:
+        return hunt.concerns(message) and message.auth == "fail" and message.screening != "held"
 
-        def explains(message: Message, applies: Callable[[Message], bool] = applies) -> bool:
-            return hunt.concerns(message) and applies(message) and not _is_late(hunt, message)
+    def codeless(message: Message) -> bool:
+        return hunt.concerns(message) and not message.ai["verification"]
 
-        if found := await _newest(run, hunt, _INCOMING, explains):
+    forged = "An email with a code came, but it failed the sender checks and may be forged."
+    for status, only, applies, note in (  # The most telling first.
+        ("sender_failed", _WITH_CODE, failed, forged),
+        ("held", _HELD, hunt.concerns, "An email came, but is held for a person to review."),
+        ("no_code", INCOMING, codeless, "An email came with no code or link. See read_message."),
+    ):
+        if found := await _newest(run, hunt, only, applies):
             origin = {"id": found.id, "from": show.line(found.sender)}
             return show.untrusted(status=status, note=note, **origin)
-    note = "No email came. Call again to keep waiting."
-    if hunt.sender and await _newest(run, hunt, _WITH_CODE, hunt.is_unspent):
+
+    def strangers(message: Message) -> bool:
+        return hunt.is_unspent(message) and message.screening != "held"
+
+    if hunt.sender and await _newest(run, hunt, _WITH_CODE, strangers):
         note = "No email came from that sender, but a code did from another. See list_messages."
-    return {"status": "no_mail", "note": note}
-
-
-def _is_late(hunt: _Hunt, message: Message) -> bool:
-    """A good code that came just after the wait ended. The next call returns it."""
-    return bool(message.ai["verification"]) and hunt.wants(message)
+        return {"status": "no_mail", "note": note}
+    return {"status": "no_mail", "note": _NO_MAIL}
