@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from postwicket import datadir
 from postwicket.api import app as api
 from postwicket.api.edge import Edge
+from postwicket.api.protocol import Protocol
 from postwicket.areas import exported
 from postwicket.backends import backend_from_url
 from postwicket.clock import Clock, system_clock
@@ -52,8 +53,14 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     sys.setswitchinterval(0.0005)
     if sys.platform == "win32":
         return asyncio.run(main)
+    import resource
+
     import uvloop
 
+    # Each waiter is an open file, and the usual allowance is 1,024.
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(most, 65_536)), most))
     return uvloop.run(main)
 
 
@@ -123,7 +130,8 @@ async def _http(room: Mailroom, app: Any, listening: socket.socket) -> AsyncIter
     settings = room.settings
     tls: dict[str, Any] = {"ssl_certfile": settings.tls_cert, "ssl_keyfile": settings.tls_key}
     config = uvicorn.Config(
-        Edge(app, settings),
+        Edge(app, settings, room.db.clock),
+        http=Protocol,
         lifespan="off",
         log_config=None,
         access_log=False,
@@ -179,5 +187,6 @@ async def serve(settings: Settings, ready: Callable[[Server], Coroutine[Any, Any
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(server.stopping.set))
         gc.freeze()  # What start-up made is here to stay, and need not be searched for garbage.
+        gc.set_threshold(20_000)
         await ready(server)
         await server.stopping.wait()

@@ -19,6 +19,7 @@ from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Inbox, Metadata, Scope, inboxes
 
 EXPIRE = "expire"
+POSTMASTER = "postmaster"
 _USERNAME = re.compile(r"(?=.{1,64}$)[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 # What a person decides for an inbox, and its agent cannot change.
 _MODES = {"approval", "daily_send_limit", "triage", "triage_every", "auto_reply"}
@@ -30,6 +31,23 @@ def for_address(conn: Conn, settings: Settings, address: str) -> Inbox | None:
     if inbox is None:
         return domains.catch_all(conn, settings, address)
     return inbox if inbox.source == "hosted" and not inbox.is_gone(conn.now) else None
+
+
+async def for_smtp(room: Mailroom, address: str) -> Inbox | None:
+    """As `for_address`, but postmaster always exists (RFC 5321 §4.5.1): it is made on first use."""
+    settings = room.settings
+    address = base_address(address if "@" in address else f"{address}@{settings.home_domain}")
+    inbox = await room.db.peek(for_address, settings, address)
+    if inbox or not address.startswith(f"{POSTMASTER}@"):
+        return inbox
+
+    def make(conn: Conn) -> Inbox | None:
+        if not inboxes.get(conn, address=address):
+            add(conn, Actor.system("smtp"), Inbox(conn.new_id(), address, conn.stamp()))
+        return for_address(conn, settings, address)
+
+    ours = await room.db.peek(domains.hosted, settings)
+    return await room.db.write(make) if address.rpartition("@")[2] in ours else None
 
 
 def add(conn: Conn, actor: Actor, inbox: Inbox) -> None:
@@ -63,6 +81,8 @@ async def create(
         raise invalid(
             "A username has up to 64 letters, digits, dashes, underscores and inner dots."
         )
+    if name == POSTMASTER:
+        actor.require("rules:manage")
     home = (domain or room.settings.home_domain).strip().lower()
 
     def change(conn: Conn) -> tuple[shapes.Inbox, bool]:
@@ -150,6 +170,8 @@ async def delete(room: Mailroom, actor: Actor, inbox_id: str) -> None:
     def change(conn: Conn) -> Inbox:
         inbox = reach_inbox(conn, actor, inbox_id)
         address = inbox.address
+        if inbox.source == "hosted" and address.startswith(f"{POSTMASTER}@"):
+            raise Error(409, "postmaster", "Every domain must take mail for postmaster.")
         if inbox.source == "connected":
             actor.require("mailboxes:manage")
             mailboxes.disconnect(conn, inbox)

@@ -56,7 +56,9 @@ def _scan(
 async def find_leaks(room: Mailroom, inbox: Inbox, mail: Composition) -> list[Hit]:
     """The holds that this content calls for. They name a secret's kind, never the secret."""
     recent = await room.secrets.values(room.db)
-    found = await offload.by_size(mail.size, _scan, mail, inbox.display_name or "", recent)
+    # Thousands of recent codes take a while to index, however small the mail.
+    size = mail.size + min(20 * len(recent), offload.INLINE_BYTES)
+    found = await offload.by_size(size, _scan, mail, inbox.display_name or "", recent)
     hits = [Hit("carries_credential", f"It carries a credential: {kind}.") for kind in found[0]]
     if any(not room.secrets.may_go_to(value, mail.recipients) for value in found[1]):
         hits.append(Hit("carries_code", "It carries a one-time code or link received here."))
