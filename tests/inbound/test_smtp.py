@@ -177,7 +177,7 @@ def test_a_forged_sender_gains_nothing_and_a_forwarded_signature_passes(start, z
 
 
 def test_a_dns_failure_is_451_and_a_named_relay_is_believed(start, zone):
-    zone.fail("_dmarc.shop.test")
+    zone.fail("shop.test")
     pw = start(domain="ours.test", dns=zone.address, trusted_relays="127.0.0.2")
     box = pw.inbox()
     raw = mail(

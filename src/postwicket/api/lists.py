@@ -33,12 +33,12 @@ class ListEntry(TypedDict):
 
 class Suppression(TypedDict):
     address: str
-    reason: Literal["hard_bounce", "complaint"]
+    reason: Literal["bounce", "complaint"]
+    expires_at: None
     created_at: str
 
 
-class Lifted(TypedDict):
-    address: str
+class Lifted(Suppression):
     deleted: bool
 
 
@@ -59,7 +59,12 @@ def _entry(e: sending.ListEntry) -> ListEntry:
 
 
 def _suppression(s: sending.Suppression) -> Suppression:
-    return {"address": s.address, "reason": s.reason, "created_at": iso(s.created_at)}
+    return {
+        "address": s.address,
+        "reason": "complaint" if s.reason == "complaint" else "bounce",
+        "expires_at": None,
+        "created_at": iso(s.created_at),
+    }
 
 
 @routes.add("GET /v1/lists")
@@ -96,5 +101,5 @@ async def suppressions(
 
 @routes.add("DELETE /v1/suppressions/{address:path}")
 async def lift(call: Call, address: str) -> Lifted:
-    await lists.lift_suppression(call.room, call.actor, address)
-    return {"address": address, "deleted": True}
+    lifted = await lists.lift_suppression(call.room, call.actor, address)
+    return {**_suppression(lifted), "deleted": True}

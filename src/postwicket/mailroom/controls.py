@@ -18,7 +18,7 @@ async def pause(room: Mailroom, actor: Actor, inbox_id: str, reason: str | None)
     def change(conn: Conn) -> shapes.Inbox:
         inbox = reach_inbox(conn, actor, inbox_id)
         if not inbox.paused_at:
-            events.emit(conn, "inbox.paused", inbox.id)
+            events.emit(conn, "inbox.paused", inbox.id, reason=reason)
         if not inbox.paused_at or actor.is_person:
             record(conn, actor, "inbox.paused", inbox.id, reason=reason)
             values = {"paused_reason": reason, "paused_by_person": actor.is_person}
@@ -41,7 +41,7 @@ async def resume(room: Mailroom, actor: Actor, inbox_id: str) -> shapes.Inbox:
             values = {"paused_at": None, "paused_reason": None, "paused_by_person": False}
             store.inboxes.update(conn, inbox, **values)
             record(conn, actor, "inbox.resumed", inbox.id)
-            events.emit(conn, "inbox.resumed", inbox.id)
+            events.emit(conn, "inbox.resumed", inbox.id, held_events=len(waiting))
             for message in waiting:
                 messages.change(conn, message, announced=True)
             announce.arrived(conn, {inbox.id: inbox}, waiting)

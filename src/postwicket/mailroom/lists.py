@@ -122,12 +122,14 @@ async def suppressions(
     return await room.db.read(sending.suppression_page, cursor, limit)
 
 
-async def lift_suppression(room: Mailroom, actor: Actor, address: str) -> None:
+async def lift_suppression(room: Mailroom, actor: Actor, address: str) -> sending.Suppression:
     actor.require("lists:manage", workspace=True)
 
-    def change(conn: Conn) -> None:
-        if not sending.suppressions.delete(conn, address=checked_address(address.strip())):
+    def change(conn: Conn) -> sending.Suppression:
+        if not (found := sending.suppressions.get(conn, address=checked_address(address.strip()))):
             raise not_found("suppressed address")
-        record(conn, actor, "suppression.lifted", address=address)
+        sending.suppressions.delete(conn, address=found.address)
+        record(conn, actor, "suppression.lifted", address=found.address)
+        return found
 
-    await room.db.write(change)
+    return await room.db.write(change)

@@ -1,8 +1,9 @@
 """What every use case works with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from postwicket.backends import EmailBackend
 from postwicket.mailroom.secrets import RecentSecrets
@@ -11,6 +12,8 @@ from postwicket.store.db import Database
 
 if TYPE_CHECKING:
     from postwicket.mailroom.vault import Vault
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -21,6 +24,13 @@ class Mailroom:
     # Each connected mailbox's own way out, by inbox id, kept for its open connections.
     mailbox_backends: dict[str, EmailBackend] = field(default_factory=dict)
     secrets: RecentSecrets = field(default_factory=RecentSecrets)
+    _parts: dict[object, Any] = field(default_factory=dict)
+
+    def part(self, kind: Callable[["Mailroom"], T]) -> T:
+        """The room's one `kind(room)`, made at first use and closed with the room."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)
+        return cast(T, self._parts[kind])
 
     def now(self) -> int:
         return self.db.clock()
@@ -32,6 +42,6 @@ class Mailroom:
         return open_vault(self.settings)
 
     async def close(self) -> None:
-        for backend in (self.backend, *self.mailbox_backends.values()):
-            if backend:
-                await backend.close()
+        for part in (self.backend, *self.mailbox_backends.values(), *self._parts.values()):
+            if hasattr(part, "close"):
+                await part.close()

@@ -86,7 +86,9 @@ def take(conn: Conn, kind: str, limit: int, busy: Mapping[str, int], per_lane: i
     running = Counter(busy)
     full = [lane for lane, count in running.items() if count >= per_lane]
     lease, taken = random.getrandbits(62), []
-    for job in jobs.fetch(conn, _DUE, kind=kind, full=full, now=conn.now, limit=limit):
+    for job in jobs.fetch(
+        conn, _DUE, kind=kind, full=full, now=conn.now, limit=min(limit, per_lane)
+    ):
         if running[job.lane] < per_lane:
             running[job.lane] += 1
             job.lease, job.attempts = lease, job.attempts + 1
