@@ -1,35 +1,22 @@
 import hashlib
-import subprocess
 
 import pytest
 from dkim.canonicalization import Relaxed, Simple
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rigs.programs import need
 
 from postwicket.errors import Error
 from postwicket.mailauth.canonical import Signable
 from postwicket.mailauth.signing import sign
+from rigs.dkim import verifier
 
 HEAD = "From: Zoë <me@ours.test>\r\nTo: a@example.org,\r\n\tb@example.org\r\nSubject:  Hi \r\n\r\n"
-
-VERIFIER = """
-use Mail::DKIM::Verifier; use Mail::DKIM::DNS; use Net::DNS::Resolver;
-my ($host, $port) = split /:/, shift;
-Mail::DKIM::DNS::resolver(Net::DNS::Resolver->new(nameservers => [$host], port => $port));
-binmode STDIN; my $dkim = Mail::DKIM::Verifier->new(Strict => 1); $dkim->load(\\*STDIN);
-print $dkim->result;
-"""
 
 
 @pytest.fixture
 def verify(zone, key):
-    """The result from Perl's Mail::DKIM, which shares no code with us."""
-    perl = need("perl", "apt-get install libmail-dkim-perl")
-    if subprocess.run([perl, "-MMail::DKIM", "-e1"], capture_output=True).returncode:
-        pytest.skip("Mail::DKIM is not installed: apt-get install libmail-dkim-perl")
     zone.set("s1._domainkey.ours.test", "TXT", key[1])
-    return lambda raw: subprocess.check_output([perl, "-e", VERIFIER, zone.address], input=raw)
+    return verifier(zone)
 
 
 @pytest.mark.parametrize("body", ["", "Hello\r\n", "\r\n a \t b  \r\n.\r\nünë\r\n \r\n\r\n"])

@@ -37,6 +37,9 @@ async def for_smtp(room: Mailroom, address: str) -> Inbox | None:
     """As `for_address`, but postmaster always exists (RFC 5321 §4.5.1): it is made on first use."""
     settings = room.settings
     address = base_address(address if "@" in address else f"{address}@{settings.home_domain}")
+    domain = address.rpartition("@")[2]
+    if domain != settings.home_domain and not await room.db.peek(domains.receives, domain):
+        return None
     inbox = await room.db.peek(for_address, settings, address)
     if inbox or not address.startswith(f"{POSTMASTER}@"):
         return inbox
@@ -47,7 +50,7 @@ async def for_smtp(room: Mailroom, address: str) -> Inbox | None:
         return for_address(conn, settings, address)
 
     ours = await room.db.peek(domains.hosted, settings)
-    return await room.db.write(make) if address.rpartition("@")[2] in ours else None
+    return await room.db.write(make) if domain in ours else None
 
 
 def add(conn: Conn, actor: Actor, inbox: Inbox) -> None:
@@ -88,7 +91,7 @@ async def create(
     def change(conn: Conn) -> tuple[shapes.Inbox, bool]:
         if client_id and (known := inboxes.get(conn, client_id=client_id)):
             return show(conn, room, reach_inbox(conn, actor, known.id)), False
-        if home not in domains.hosted(conn, room.settings):
+        if not domains.usable(conn, room.settings, home):
             raise invalid(f"{home} is not a verified domain here. Add it, or leave domain out.")
         inbox = Inbox(
             id=conn.new_id(),
@@ -163,27 +166,33 @@ def _expire_at(conn: Conn, inbox: Inbox, at: int) -> None:
     jobs.add(conn, jobs.new(conn, EXPIRE, inbox.id, due_at=at))
 
 
+def retire(conn: Conn, actor: Actor, inbox: Inbox) -> Inbox:
+    address = inbox.address
+    if inbox.source == "connected":
+        actor.require("mailboxes:manage")
+        mailboxes.disconnect(conn, inbox)
+    if inbox.source == "connected" or _is_postmaster(inbox):  # These addresses can come back.
+        address = f"{inbox.id}:{address}"
+    record(conn, actor, "inbox.deleted", inbox.id, address=inbox.address)
+    if inbox.expires_at:  # This job wipes it, unless the caller does so first.
+        _expire_at(conn, inbox, conn.now + 60 * SECOND)
+    conn.signal(f"inbox:{inbox.id}")
+    conn.signal("review")
+    return inboxes.update(conn, inbox, deleted_at=conn.now, client_id=None, address=address)
+
+
+def _is_postmaster(inbox: Inbox) -> bool:
+    return inbox.source == "hosted" and inbox.address.startswith(f"{POSTMASTER}@")
+
+
 async def delete(room: Mailroom, actor: Actor, inbox_id: str) -> None:
     """A temporary inbox is wiped. A permanent one keeps its mail, and its address is retired."""
     actor.require("inboxes:write")
 
     def change(conn: Conn) -> Inbox:
-        inbox = reach_inbox(conn, actor, inbox_id)
-        address = inbox.address
-        if inbox.source == "hosted" and address.startswith(f"{POSTMASTER}@"):
-            raise Error(409, "postmaster", "Every domain must take mail for postmaster.")
-        if inbox.source == "connected":
-            actor.require("mailboxes:manage")
-            mailboxes.disconnect(conn, inbox)
-            address = (
-                f"{inbox.id}:{address}"  # The mailbox is not ours, and may be connected again.
-            )
-        record(conn, actor, "inbox.deleted", inbox.id, address=inbox.address)
-        if inbox.expires_at:  # If the process dies before the wipe below, this job does it.
-            _expire_at(conn, inbox, conn.now + 60 * SECOND)
-        conn.signal(f"inbox:{inbox.id}")
-        conn.signal("review")
-        return inboxes.update(conn, inbox, deleted_at=conn.now, client_id=None, address=address)
+        if _is_postmaster(inbox := reach_inbox(conn, actor, inbox_id)):
+            actor.require("rules:manage")
+        return retire(conn, actor, inbox)
 
     if (await room.db.write(change)).expires_at:
         await _wipe(room, inbox_id)

@@ -44,5 +44,5 @@ async def authenticate(
     if relayed:
         from postwicket.mailauth.results import Reporter, from_results_header
 
-        return from_results_header(raw, Reporter(), ours)
+        return from_results_header(raw, Reporter(), own_domains=ours)
     return await _checks(settings.dns).check(raw, **peer._asdict(), own_domains=ours)
