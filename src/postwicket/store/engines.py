@@ -7,7 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from postwicket import datadir
-from postwicket.errors import invalid
+from postwicket.errors import Error, invalid
 from postwicket.settings import Settings
 
 _PRAGMAS = (
@@ -22,12 +22,37 @@ _PRAGMAS = (
 )
 # We issue BEGIN ourselves, and parameters are mail, which never belongs in an error.
 _OPTIONS = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "poolclass": sa.NullPool}
+MOVED = f"{datadir.DATABASE}.moved"
 
 
 def open_engine(settings: Settings) -> sa.Engine:
     if settings.database_url:
         return postgres_engine(settings.database_url.get_secret_value())
+    if (settings.data / MOVED).exists() and not (settings.data / datadir.DATABASE).exists():
+        # An empty store in its place would refuse every recipient, and the mail would bounce.
+        message = f"The store in {settings.data} moved to PostgreSQL. Set POSTWICKET_DATABASE_URL."
+        raise Error(409, "store_moved", message)
     return sqlite_engine(settings.data / datadir.DATABASE)
+
+
+def reading_engine(settings: Settings) -> sa.Engine:
+    """For a store that must exist already, and must stay as it is."""
+    if settings.database_url:
+        return open_engine(settings)
+    path = (settings.data / datadir.DATABASE).absolute()
+    if not path.is_file():
+        open_engine(settings)
+        raise Error(404, "not_found", f"There is no store in {settings.data}.")
+
+    def connect() -> sqlite3.Connection:
+        # On closing, a writable connection folds a log that it found into the file, and a
+        # read-only one leaves behind the log that it made.
+        mode = "ro" if path.with_name(f"{path.name}-wal").exists() else "rw"
+        connection = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=30)
+        connection.execute("PRAGMA query_only = ON")
+        return connection
+
+    return sa.create_engine("sqlite://", creator=connect, **_OPTIONS)
 
 
 def sqlite_engine(path: Path) -> sa.Engine:

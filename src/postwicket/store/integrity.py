@@ -1,0 +1,137 @@
+"""The queries behind `verify`. They read the whole store, so no request may use them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import sqlalchemy as sa
+from zstandard import ZstdError
+
+from postwicket.store import bodies
+from postwicket.store.conn import Conn
+from postwicket.store.drafts import drafts
+from postwicket.store.events import events
+from postwicket.store.inboxes import inboxes
+from postwicket.store.jobs import jobs
+from postwicket.store.messages import Message, Tag, messages, tags
+from postwicket.store.search import Entry, Index
+from postwicket.store.threads import references, threads
+from postwicket.store.writer import counter
+
+_m, _t = messages.c, threads.c
+_PROBE_WORDS = 4
+
+
+def damage(conn: Conn) -> Iterator[str]:
+    """What SQLite finds wrong with its file. PostgreSQL fails the read of a bad page instead."""
+    if conn.postgres:
+        return
+    for (line,) in conn.driver.execute("PRAGMA integrity_check").fetchall():
+        if line != "ok":
+            yield f"The database file is damaged: {' '.join(line.split())}"
+    for table, parent in {(r[0], r[2]) for r in conn.driver.execute("PRAGMA foreign_key_check")}:
+        yield f"Rows of {table} belong to rows of {parent} that are gone."
+
+
+def all_messages(conn: Conn, inbox_id: str | None = None) -> Iterator[list[Message]]:
+    """In batches, oldest first."""
+    query = messages.select.where(_m.created_at > sa.bindparam("after"))
+    query = query.where(_m.inbox_id == inbox_id) if inbox_id else query
+    query, after = query.order_by(_m.created_at).limit(100), -1
+    while batch := messages.fetch(conn, query, after=after):
+        after = batch[-1].created_at
+        yield batch
+
+
+def count(conn: Conn, table: str) -> int:
+    return int(conn.scalar(sa.select(sa.func.count()).select_from(sa.table(table))))
+
+
+def raw(conn: Conn, message: Message) -> bytes | None:
+    """None if it is missing, or fails its checksum."""
+    try:
+        return bodies.raw(conn, message.seq)
+    except ZstdError:
+        return None
+
+
+def content(conn: Conn, message: Message) -> bodies.Content | None:
+    """None if it is missing, or fails its checksum."""
+    try:
+        return bodies.contents(conn, [message.seq]).get(message.seq)
+    except ZstdError:
+        return None
+
+
+def missing_tags(conn: Conn, expected: set[Tag]) -> set[Tag]:
+    if not expected:
+        return set()
+    times = [tag.created_at for tag in expected]
+    near = tags.c.created_at.between(min(times), max(times))
+    query = tags.select.where(tags.c.tag.in_({tag.tag for tag in expected}), near)
+    return expected - set(tags.fetch(conn, query))
+
+
+def is_indexed(conn: Conn, index: Index, entry: Entry) -> bool:
+    """Whether a search in its scope, for the first words of its title and body, would find it."""
+    words = [word for text in (entry.title, entry.body) for word in _first_words(text)]
+    if conn.postgres:
+        sql = (
+            f"SELECT 1 FROM {index.name} WHERE key = %s AND scope = %s"
+            " AND (%s = '' OR words @@ plainto_tsquery('simple', %s))"
+        )
+        values = [entry.key, entry.scope, *[" ".join(words)] * 2]
+    else:
+        sql = f"SELECT 1 FROM {index.name} WHERE rowid = ? AND {index.name} MATCH ?"
+        terms = [f'scope: "{entry.scope.replace("-", "")}"', *(f'"{word}"' for word in words)]
+        values = [entry.key, " AND ".join(terms)]
+    return bool(conn.driver.execute(sql, values).fetchall())
+
+
+def _first_words(text: str) -> Sequence[str]:
+    """Only such words as both databases read alike. The last piece is the rest of the text."""
+    plain = (w for w in text.split(None, 50)[:50] if w.isascii() and w.isalpha() and len(w) < 40)
+    return list(islice(plain, _PROBE_WORDS))
+
+
+def _ids(conn: Conn, column: sa.ColumnElement[str], *where: sa.ColumnElement[bool]) -> list[str]:
+    return [id for (id,) in conn.rows(sa.select(column).where(*where).limit(1000))]
+
+
+def messages_astray(conn: Conn) -> list[str]:
+    """Those whose thread or inbox is gone, or whose thread is another inbox's."""
+    thread = sa.exists().where(_t.id == _m.thread_id, _t.inbox_id == _m.inbox_id)
+    inbox = sa.exists().where(inboxes.c.id == _m.inbox_id)
+    return _ids(conn, _m.id, sa.or_(~thread, ~inbox))
+
+
+def threads_miscounted(conn: Conn, uncounted_tag: str) -> list[str]:
+    uncounted = sa.exists().where(tags.c.tag == uncounted_tag, tags.c.created_at == _m.created_at)
+    counted = sa.select(sa.func.count()).where(_m.thread_id == _t.id, ~uncounted)
+    empty = ~sa.exists().where(_m.thread_id == _t.id)
+    return _ids(conn, _t.id, sa.or_(empty, _t.message_count != counted.scalar_subquery()))
+
+
+def threads_with_lost_ids(conn: Conn) -> list[str]:
+    """Those in which a Message-ID leads to a message that is gone."""
+    r = references.c
+    return _ids(conn, r.thread_id, r.seq.is_not(None), ~sa.exists().where(_m.seq == r.seq))
+
+
+def _no_job(kind: str, ref: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    return ~sa.exists().where(jobs.c.ref == ref, jobs.c.kind == kind)
+
+
+def scheduled_without(conn: Conn, kind: str) -> list[str]:
+    return _ids(conn, drafts.c.id, drafts.c.status == "scheduled", _no_job(kind, drafts.c.id))
+
+
+def temporary_without(conn: Conn, kind: str) -> list[str]:
+    c = inboxes.c
+    return _ids(conn, c.id, c.expires_at.is_not(None), _no_job(kind, c.id))
+
+
+def counter_is_ahead(conn: Conn) -> bool:
+    """Otherwise new mail could be stamped behind a client's cursor."""
+    stamps = [conn.scalar(sa.select(sa.func.max(c))) or 0 for c in (_m.created_at, events.c.seq)]
+    found = conn.rows(sa.select(counter.c.last_stamp))
+    return len(found) == 1 and found[0][0] >= max(stamps)
