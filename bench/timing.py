@@ -1,8 +1,10 @@
 """A lean HTTP client and the figures that benchmarks print."""
 
+import mmap
 import socket
 import statistics
 import time
+from pathlib import Path
 
 import orjson
 
@@ -67,3 +69,13 @@ def median_ms(work, inputs):
 
 def p99(values):
     return sorted(values)[len(values) * 99 // 100]
+
+
+def resident_mb(pid):
+    """Of a process and its children, on Linux."""
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:
+        return 0
+    return pages * mmap.PAGESIZE / 1024**2 + sum(map(resident_mb, " ".join(lists).split()))

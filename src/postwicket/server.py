@@ -64,7 +64,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     return uvloop.run(main)
 
 
-def _listen(at: Endpoint, option: str) -> socket.socket:
+def listen(at: Endpoint, option: str) -> socket.socket:
     family = socket.AF_INET6 if ":" in at.host else socket.AF_INET
     try:
         return socket.create_server(at, family=family, backlog=2048, dualstack_ipv6=at.host == "::")
@@ -160,8 +160,8 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
     """A whole server. Leaving the block finishes the work in hand and releases waiters."""
     async with AsyncExitStack() as stack:
         stack.enter_context(_own_folder(settings))
-        web = stack.enter_context(_listen(settings.http, "--http"))
-        mail = stack.enter_context(_listen(settings.smtp, "--smtp"))
+        web = stack.enter_context(listen(settings.http, "--http"))
+        mail = stack.enter_context(listen(settings.smtp, "--smtp"))
         settings.http = Endpoint(settings.http.host, web.getsockname()[1])
         settings.smtp = Endpoint(settings.smtp.host, mail.getsockname()[1])
         room = await stack.enter_async_context(open_room(settings, clock))
