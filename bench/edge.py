@@ -85,12 +85,10 @@ def crowded(folder):
             api_ms += timings(http.get, [f"/v1/inboxes/{box['id']}/messages?view=summary"])
             peak = max(peak, resident_mb(server.process.pid))
             time.sleep(0.02)
-        print(
-            f"500 idle or slow connections, and 20 x 25 MB stored in {flood.result()['seconds']:.1f} s:"
-        )
-        print(
-            f"  slowest ordinary mail {max(smtp_ms):.0f} ms, slowest API call {max(api_ms):.0f} ms, peak {peak:.0f} MB"
-        )
+        seconds = flood.result()["seconds"]
+        print(f"500 idle or slow connections, and 20 x 25 MB stored in {seconds:.1f} s:")
+        print(f"  slowest ordinary mail {max(smtp_ms):.0f} ms, API call {max(api_ms):.0f} ms")
+        print(f"  peak memory {peak:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from postwicket.mailroom.verify import verify
 from rigs.postgres import Postgres
 from rigs.server import Process, Threaded
 
@@ -78,7 +79,8 @@ def spawn(tmp_path, new_store):
 def pw(tmp_path_factory, new_store):
     """A `--dev` server that tests share. Change only what belongs to your own inboxes."""
     for start in _servers(Threaded, tmp_path_factory.mktemp("shared"), new_store):
-        yield start()
+        yield (shared := start())
+        assert verify(shared.room.settings).faults == []
 
 
 @pytest.fixture

@@ -89,7 +89,7 @@ class Handler:
     async def accept(self, server: Connection, envelope: Transaction, spool: Spool) -> str:
         try:
             if spool.is_large:
-                async with self._listener.in_flight.large:
+                async with spool.turn:
                     await self._store(server, envelope, await asyncio.to_thread(spool.message))
             else:
                 await self._store(server, envelope, spool.message())

@@ -13,5 +13,5 @@ YIELDS_AFTER = 5 * SECOND  # When there is no room, a connection this idle gives
 BYTES_IN_FLIGHT = 1024 * 1024**2
 BYTES_IN_MEMORY = 32 * 1024**2  # The rest of what is in flight waits in temporary files.
 LARGE_MESSAGE = 1024**2
-LARGE_AT_ONCE = 2  # Reading a large message takes several times its size in memory.
+HUGE_MESSAGE = 8 * 1024**2
 REFUSALS_NOTED_PER_MINUTE = 120

@@ -19,9 +19,9 @@ class InFlight:
 
     folder: Path
     bytes: int = 0
-    large: asyncio.Semaphore = field(
-        default_factory=lambda: asyncio.Semaphore(limits.LARGE_AT_ONCE)
-    )
+    # Reading a message takes several times its size in memory, so the big ones take turns.
+    large: asyncio.Lock = field(default_factory=asyncio.Lock)
+    huge: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def new_file(self) -> IO[bytes]:
         return tempfile.TemporaryFile(dir=self.folder, buffering=0)
@@ -65,6 +65,10 @@ class Spool:
     @property
     def is_large(self) -> bool:
         return self.size > limits.LARGE_MESSAGE
+
+    @property
+    def turn(self) -> asyncio.Lock:
+        return self._shared.huge if self.size > limits.HUGE_MESSAGE else self._shared.large
 
     def message(self) -> bytes:
         """The message, without the dots that SMTP doubled (RFC 5321 §4.5.2)."""
