@@ -1,0 +1,1 @@
+"""Tells other programs and people what happened: webhooks, alerts and the digest."""
