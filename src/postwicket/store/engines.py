@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -22,17 +23,39 @@ _PRAGMAS = (
 )
 # We issue BEGIN ourselves, and parameters are mail, which never belongs in an error.
 _OPTIONS = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "poolclass": sa.NullPool}
+# A database that vanishes without a word is given up after half a minute. The URL can overrule.
+_PATIENCE = {
+    "application_name": "postwicket",
+    "connect_timeout": 10,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+_SESSION = (
+    # A node that freezes inside a write must not keep the others from writing.
+    "SET idle_in_transaction_session_timeout = '30s';"
+    # A write must see what was committed while it waited for its turn.
+    "SET default_transaction_isolation = 'read committed';"
+    # SMTP's 250 promises that the mail is on disk. A stricter setting is left as it is.
+    "SELECT set_config('synchronous_commit', 'on', false)"
+    " WHERE current_setting('synchronous_commit') = 'off'"
+)
 MOVED = f"{datadir.DATABASE}.moved"
 
 
 def open_engine(settings: Settings) -> sa.Engine:
     if settings.database_url:
         return postgres_engine(settings.database_url.get_secret_value())
-    if (settings.data / MOVED).exists() and not (settings.data / datadir.DATABASE).exists():
-        # An empty store in its place would refuse every recipient, and the mail would bounce.
-        message = f"The store in {settings.data} moved to PostgreSQL. Set POSTWICKET_DATABASE_URL."
-        raise Error(409, "store_moved", message)
+    _refuse_if_moved(settings.data)
     return sqlite_engine(settings.data / datadir.DATABASE)
+
+
+def _refuse_if_moved(folder: Path) -> None:
+    # An empty store in its place would refuse every recipient, and the mail would bounce.
+    if (folder / MOVED).exists() and not (folder / datadir.DATABASE).exists():
+        message = f"The store in {folder} moved to PostgreSQL. Set POSTWICKET_DATABASE_URL."
+        raise Error(409, "store_moved", message)
 
 
 def reading_engine(settings: Settings) -> sa.Engine:
@@ -41,14 +64,17 @@ def reading_engine(settings: Settings) -> sa.Engine:
         return open_engine(settings)
     path = (settings.data / datadir.DATABASE).absolute()
     if not path.is_file():
-        open_engine(settings)
+        _refuse_if_moved(settings.data)
         raise Error(404, "not_found", f"There is no store in {settings.data}.")
 
     def connect() -> sqlite3.Connection:
         # On closing, a writable connection folds a log that it found into the file, and a
         # read-only one leaves behind the log that it made.
-        mode = "ro" if path.with_name(f"{path.name}-wal").exists() else "rw"
-        connection = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=30)
+        if path.with_name(f"{path.name}-wal").exists():
+            mode = "mode=ro"
+        else:  # A backup on a read-only mount has no place for a log.
+            mode = "mode=rw" if os.access(path.parent, os.W_OK) else "immutable=1"
+        connection = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, timeout=30)
         connection.execute("PRAGMA query_only = ON")
         return connection
 
@@ -77,14 +103,26 @@ def postgres_engine(url: str) -> sa.Engine:
             "PostgreSQL needs the `postgres` extra. Install it.", "invalid_setting"
         ) from None
 
+    try:
+        options: dict[str, Any] = _PATIENCE | psycopg.conninfo.conninfo_to_dict(url)
+    except psycopg.Error:  # Its words would quote the password.
+        raise _bad_url() from None
+    if "@" in options.get("host", "") + options.get("dbname", ""):  # The rest of a password.
+        raise _bad_url()
+
     def connect() -> psycopg.Connection:
-        connection = psycopg.connect(
-            url, autocommit=True, connect_timeout=10, keepalives_idle=15, client_encoding="utf8"
-        )
-        # A node that freezes inside a write must not keep the others from writing.
-        connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+        connection = psycopg.connect(autocommit=True, **options | {"client_encoding": "utf8"})
+        connection.execute(_SESSION)
         return connection
 
     return sa.create_engine(
         "postgresql+psycopg://", creator=connect, paramstyle="format", **_OPTIONS
+    )
+
+
+def _bad_url() -> Error:
+    return invalid(
+        "POSTWICKET_DATABASE_URL is not valid. Write postgresql://user:password@host/name, with "
+        "the password's special characters percent-encoded.",
+        "invalid_setting",
     )

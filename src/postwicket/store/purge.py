@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
-from postwicket.store import bodies
+from postwicket.store import bodies, integrity, scrub
 from postwicket.store.conn import Conn
 from postwicket.store.drafts import drafts
 from postwicket.store.events import events
@@ -23,7 +23,8 @@ def purge_thread(conn: Conn, thread_id: str, entry_of: EntryOf) -> Sequence[Mess
     """Tables that belong to a message, a thread or a draft follow through their foreign keys."""
     gone = messages.all(conn, thread_id=thread_id)
     for message in gone:
-        entry = entry_of(message, bodies.contents(conn, [message.seq])[message.seq])
+        content = integrity.content(conn, message)  # Damaged mail can be deleted too.
+        entry = content and entry_of(message, content)
         message_index.remove(conn, [entry] if entry else [])
         untag(conn, tags_of(message))
     for owner in (messages, drafts):
@@ -32,6 +33,7 @@ def purge_thread(conn: Conn, thread_id: str, entry_of: EntryOf) -> Sequence[Mess
         conn.run(jobs.table.delete().where(jobs.c.ref.in_(ids)))
         owner.delete(conn, thread_id=thread_id)
     threads.delete(conn, id=thread_id)
+    scrub.owe(conn)
     conn.signal("review")
     return gone
 

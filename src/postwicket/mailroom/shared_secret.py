@@ -1,0 +1,103 @@
+"""Finds out at start-up whether this node has the secret that the store's credentials need."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, NoReturn, cast
+
+from postwicket import datadir
+from postwicket.errors import Error
+from postwicket.mailroom.access import Actor, record
+from postwicket.mailroom.room import Mailroom
+from postwicket.settings import Settings
+from postwicket.store import sealed, workspace
+from postwicket.store.conn import Conn
+
+if TYPE_CHECKING:
+    from postwicket.mailroom.vault import Vault
+
+log = logging.getLogger(__name__)
+_PROOF = "secret"
+
+
+def _mismatch() -> Error:
+    return Error(
+        503,
+        "wrong_secret",
+        "This node does not have the store's secret. Give every node the same POSTWICKET_SECRET "
+        f"(if none was set, it is the text of the first node's {datadir.SECRET}). If it is lost, "
+        "run `postwicket reset-secret`.",
+    )
+
+
+class _Shut:
+    """In place of the vault, so that this node stores nothing that the others cannot read."""
+
+    def seal(self, text: str) -> NoReturn:
+        raise _mismatch()
+
+    unseal = seal
+
+
+def _opens(settings: Settings, text: str) -> bool:
+    """Never makes a secret, as opening the vault would."""
+    from postwicket.mailroom.vault import open_vault
+
+    if not (settings.secret or datadir.read(settings.data / datadir.SECRET)):
+        return False
+    try:
+        open_vault(settings).unseal(text)
+    except Error:
+        return False
+    return True
+
+
+def can_read_credentials(conn: Conn, settings: Settings) -> bool:
+    return (sample := sealed.sample(conn)) is None or _opens(settings, sample)
+
+
+def _set(conn: Conn, room: Mailroom) -> None:
+    workspace.put(conn, _PROOF, {"sealed": room.vault.seal(_PROOF)})
+
+
+def _agrees(conn: Conn, room: Mailroom) -> bool:
+    """In a write, so that of nodes that start together exactly one sets the secret."""
+    if proof := workspace.get(conn, _PROOF):
+        return _opens(room.settings, proof["sealed"])
+    if agrees := can_read_credentials(conn, room.settings):
+        _set(conn, room)
+    return agrees
+
+
+@asynccontextmanager
+async def check(room: Mailroom, app: object) -> AsyncIterator[None]:
+    db = room.db
+    if not db.postgres:  # The only server: its hosted inboxes must go on taking mail.
+        if not await db.read(can_read_credentials, room.settings):
+            log.error(
+                "Stored credentials were encrypted with another secret. Set POSTWICKET_SECRET to "
+                "it, or bring back %s.",
+                datadir.SECRET,
+            )
+    elif not await db.write(_agrees, room):
+        if room.settings.secret or await db.read(sealed.sample):
+            raise _mismatch()
+        log.error("%s Until then it cannot store or use credentials.", _mismatch().message)
+        room.vault = cast("Vault", _Shut())
+    yield
+
+
+async def reset(room: Mailroom, actor: Actor) -> bool:
+    """Make this node's secret the store's. Returns whether it reads the stored credentials."""
+    actor.require("keys:manage", workspace=True)
+
+    def change(conn: Conn) -> bool:
+        _set(conn, room)
+        record(conn, actor, "secret.reset")
+        return can_read_credentials(conn, room.settings)
+
+    datadir.create(room.settings.data)
+    return await room.db.write(change)
+
+
+SERVICES = (check,)
