@@ -22,6 +22,7 @@ Criteria = Sequence[str | date]
 SAID_NO = "imap_refused"  # The server refused a command, and the connection is still good.
 SEARCH_WINDOW = 50_000  # Messages. The answer is one line, and imaplib takes up to a megabyte.
 HEAD_BYTES = 64 * 1024
+FETCH_BYTES = 2 * 1024 * 1024
 
 # For servers that flag no folder (RFC 6154).
 _NAMES: dict[Role, str] = {
@@ -47,6 +48,21 @@ class Listed:
     size: int
     flags: frozenset[str]  # In lower case.
     received_at: int | None
+
+
+def by_weight(listed: Sequence[Listed], weigh: Callable[[Listed], int]) -> Iterator[list[Listed]]:
+    """Groups that are small enough to fetch at once. A mail of weight 0 goes alone."""
+    group: list[Listed] = []
+    size = 0
+    for mail in listed:
+        weight = weigh(mail) or FETCH_BYTES
+        if group and size + weight > FETCH_BYTES:
+            yield group
+            group, size = [], 0
+        group.append(mail)
+        size += weight
+    if group:
+        yield group
 
 
 class Session:

@@ -31,6 +31,7 @@ class Status(TypedDict):
 
     provider: str | None
     server: str
+    username: str
     sign_in: Literal["password", "oauth"]
     last_sync_at: str | None
     backlog: Progress | None  # While earlier mail is still to be read.

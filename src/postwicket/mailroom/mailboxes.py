@@ -67,9 +67,11 @@ async def connect(
     )
     account, opened, cannot_send = await _try(account)
     sealed = room.vault.seal(account.dumps())
+    where = (str(account.imap), account.imap.username or address)
     status = Status(
         provider=account.provider.name if account.provider else None,
-        server=str(account.imap),
+        server=where[0],
+        username=where[1],
         sign_in="oauth" if account.grant else "password",
         last_sync_at=None,
         backlog={"done": 0, "total": 0},
@@ -84,9 +86,8 @@ async def connect(
             mailboxes.update(conn, mailbox, sealed=sealed)
             inboxes.update(conn, inbox, display_name=display_name or inbox.display_name)
             before = mailbox_status.get(conn, inbox.id)
-            if before and before["server"] != status["server"]:
-                for cursor in cursors.all(conn, inbox_id=inbox.id):
-                    cursors.update(conn, cursor, validity=-1)  # Its UIDs are another server's.
+            if before and (before["server"], before["username"]) != where:
+                store.forget_places(conn, inbox.id)
         else:
             inbox = Inbox(conn.new_id(), address, conn.stamp(), "connected", display_name)
             inbox.triage, inbox.approval = True, "all"

@@ -56,6 +56,7 @@ class Sighting:
     message_id: str | None
     validity: int
     uid: int | None  # In INBOX. None if it is elsewhere.
+    answered: bool = False  # It bore the flag \Answered.
 
 
 @dataclass(slots=True)
@@ -146,6 +147,18 @@ def lease(conn: Conn, node: str) -> list[Mailbox]:
 def release(conn: Conn, node: str) -> None:
     conn.run(_TAKE, node=node, at=-1, owner=None, leased_until=0)
     conn.signal(CHANGED)
+
+
+def holds(conn: Conn, mailbox: Mailbox) -> bool:
+    """Whether the mailbox is still this node's, and as it was when the node took it."""
+    same = {"owner": mailbox.owner, "version": mailbox.version}
+    return mailboxes.get(conn, inbox_id=mailbox.inbox_id, **same) is not None
+
+
+def forget_places(conn: Conn, inbox_id: str) -> None:
+    """The mailbox has moved to another server, where the same UIDs mean other mail."""
+    for rows in (cursors, sightings, copies):
+        conn.run(rows.table.update().where(rows.c.inbox_id == inbox_id), validity=-1)
 
 
 def live_aliases(conn: Conn, mailbox_id: str, addresses: Collection[str]) -> list[Inbox]:
