@@ -90,7 +90,7 @@ def _links(conn: Conn) -> Iterator[str]:
 def _knowledge(conn: Conn) -> Iterator[str]:
     documents = knowledge.documents.all(conn)
     for document in documents:
-        [entry] = knowledge._entry(document)
+        [entry] = knowledge.entries_of(document)
         if not integrity.is_indexed(conn, knowledge_index, entry):
             yield f"Document {document.id}: search does not find it."
     if (stray := integrity.count(conn, knowledge_index.name) - len(documents)) > 0:

@@ -80,7 +80,7 @@ def copy(source: Conn, target: Conn, entry_of: EntryOf) -> None:
             if entry := content and entry_of(message, content):
                 message_index.add(target, [entry])
     for document in knowledge.documents.all(source):
-        knowledge_index.add(target, knowledge._entry(document))
+        knowledge_index.add(target, knowledge.entries_of(document))
     if target.postgres:  # Until it has counted the rows, it plans as for empty tables.
         for name in (*(table.name for table in _tables()), message_index.name):
             target.driver.execute(f"ANALYZE {name}")

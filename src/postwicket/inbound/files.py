@@ -1,0 +1,128 @@
+"""Reads mail from files: one message, an mbox, a Maildir or a folder of any of these.
+
+Everything is opened for reading only. The standard `mailbox` module is no use here: it opens an
+mbox for writing, and leaves `>From ` lines quoted.
+"""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from postwicket.errors import Error, invalid
+from postwicket.settings import MAX_MESSAGE_BYTES
+
+_BOM = b"\xef\xbb\xbf"
+_MAX_BYTES = MAX_MESSAGE_BYTES + 64 * 1024  # Saved mail has trace headers on top.
+_HEAD_BYTES = 16 * 1024
+_LINE_BYTES = 64 * 1024
+# RFC 4155 appendix A: "From ", a sender and a time. A body's "From now on" has no time.
+_SEPARATOR = re.compile(rb"From \S.{0,300}?\s\d{1,2}:\d\d[:\s].*\d{4}")
+_QUOTED = re.compile(rb">+From ")
+_HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
+_MAIL_HEADER = re.compile(
+    rb"(?im)(?:^|\r)(?:from|to|subject|received|message-id|return-path|mime-version)[ \t]*:"
+)
+_NOT_MAIL = "It is not mail in .eml or mbox form."
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A message, or with `problem` a file or message that could not be read."""
+
+    place: str  # Its file, and its number within an mbox.
+    raw: bytes = b""
+    problem: str | None = None
+    stored_bytes: int = 0  # How much of `size(path)` it stands for.
+
+
+def files_in(path: Path) -> list[Path]:
+    """In order of name, without hidden files or a Maildir's unfinished mail and its indexes."""
+    if not path.is_dir():
+        if not path.exists():
+            raise Error(404, "not_found", f"There is no file or folder {path}.")
+        return [path]
+    found = []
+    for place, folders, names in os.walk(path, onerror=_cannot_list):
+        here = Path(place)
+        if {"cur", "new"} & set(folders):
+            names = [name for name in names if name.lower().endswith((".eml", ".mbox"))]
+            folders[:] = [name for name in folders if name != "tmp"]
+        # Maildir++ names its folders ".Archive". Any other hidden folder is not mail.
+        folders[:] = sorted(f for f in folders if f[0] != "." or (here / f / "cur").is_dir())
+        found += [here / name for name in sorted(names) if name[0] != "."]
+    return [file for file in found if file.is_file()]
+
+
+def _cannot_list(error: OSError) -> None:
+    raise invalid(f"Cannot read {error.filename}: {error.strerror}.")
+
+
+def size(path: Path) -> int:
+    """For a progress bar."""
+    return sum(file.stat().st_size for file in files_in(path))
+
+
+def read(path: Path) -> Iterator[Found]:
+    """One message in memory at a time. One that cannot be read never stops the next."""
+    for file in files_in(path):
+        try:
+            with file.open("rb") as stream:
+                yield from _read_file(str(file), stream)
+        except OSError as error:
+            yield Found(str(file), problem=f"{error.strerror}.")
+
+
+def _read_file(place: str, stream: BinaryIO) -> Iterator[Found]:
+    head = (stream.read(_HEAD_BYTES) + stream.readline(_LINE_BYTES)).removeprefix(_BOM).lstrip()
+    if head.startswith(b"From ") and not _HEADER.match(head):
+        yield from _read_mbox(place, head, stream)
+    elif _HEADER.match(head) and _MAIL_HEADER.search(head):
+        raw = head + stream.read(_MAX_BYTES + 1)
+        yield _found(place, [raw], len(raw))
+    elif head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        yield Found(place, problem="It is UTF-16. Save it again from the mail program, as .eml.")
+    else:
+        yield Found(place, problem=_NOT_MAIL if head else "It is empty.")
+
+
+def _found(place: str, lines: list[bytes], length: int) -> Found:
+    if length > _MAX_BYTES:
+        return Found(place, problem="A message can be up to 25 MB.", stored_bytes=length)
+    raw = b"".join(lines)
+    return Found(place, raw, None if raw.strip() else "It is empty.", length)
+
+
+def _lines(head: bytes, stream: BinaryIO) -> Iterator[bytes]:
+    yield from io.BytesIO(head)
+    yield from iter(lambda: stream.readline(_LINE_BYTES), b"")
+
+
+def _read_mbox(place: str, head: bytes, stream: BinaryIO) -> Iterator[Found]:
+    source = _lines(head, stream)
+    next(source)
+    lines: list[bytes] = []
+    number, length, separator = 1, 0, b""
+    for line in source:
+        # A separator counts only if a header follows, since some writers never quote "From ".
+        if separator and _HEADER.match(line):
+            yield _found(f"{place}#{number}", _unpadded(lines), length)
+            lines, number, length = [], number + 1, 0
+        elif separator:
+            lines.append(separator)
+        separator = line if line.startswith(b"From ") and _SEPARATOR.match(line) else b""
+        length += len(line)
+        if length > _MAX_BYTES:
+            lines.clear()
+        elif not separator:
+            lines.append(line[1:] if _QUOTED.match(line) else line)
+    last = _unpadded([*lines, separator] if separator else lines)
+    yield _found(f"{place}#{number}" if number > 1 else place, last, length)
+
+
+def _unpadded(lines: list[bytes]) -> list[bytes]:
+    """An mbox adds an empty line after each message."""
+    return lines[:-1] if lines and lines[-1] in (b"\n", b"\r\n") else lines

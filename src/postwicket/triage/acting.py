@@ -1,0 +1,142 @@
+"""Carries out a decision, inside the write that records it."""
+
+from dataclasses import dataclass, field, replace
+
+from postwicket.errors import Error
+from postwicket.mail.addresses import base_address
+from postwicket.mailroom import drafting, outbox, send
+from postwicket.mailroom.composition import Composition, as_reply
+from postwicket.mailroom.messages import ask_for_person
+from postwicket.mailroom.room import Mailroom
+from postwicket.store import messages
+from postwicket.store.conn import Conn
+from postwicket.store.decisions import Answer, answers
+from postwicket.store.drafts import Draft, Reason, drafts
+from postwicket.store.inboxes import Inbox
+from postwicket.store.messages import Message
+from postwicket.triage import guards
+from postwicket.triage.case import TRIAGE, Decision, Outcome
+
+AUTOMATIC = "It was sent automatically, so it gets no draft and is here for you to read."
+_RECENT = 50
+
+
+@dataclass(slots=True)
+class Prepared:
+    """A reply, with the slow work done before the write."""
+
+    mail: Composition
+    holds: list[Reason] = field(default_factory=list)
+    grounded: bool = False
+    automatic: outbox.Ready | None = None  # The same reply, if the inbox may send it by itself.
+
+
+def takes_no_draft(inbox: Inbox, message: Message) -> str | None:
+    if message.card["automatic"]:
+        return AUTOMATIC
+    if inbox.expires_at:
+        return "A temporary inbox cannot send, so it gets no draft."
+    try:
+        recipients = as_reply(Composition(), inbox, message).recipients
+    except Error:
+        recipients = []
+    if all(base_address(to) == base_address(inbox.address) for to in recipients):
+        return "It names nobody else to answer, so it gets no draft."
+    return None
+
+
+def answer_to(conn: Conn, message: Message) -> Message | None:
+    """What somebody has since written back to its sender. A forward or an out-of-office is not."""
+    asker = {message.sender, *(message.card["reply_to"] or "").split(", ")}
+    for m in messages.newest_in_thread(conn, message.thread_id, _RECENT):
+        # A mailbox's Sent folder may be read before its inbox, so the order here says nothing.
+        later = (m.sent_at or m.created_at) > (message.received_at or 0)
+        follows = later or m.card["in_reply_to"] == message.card["rfc_message_id"]
+        left = m.direction == "outbound" and m.status not in ("failed", "bounced")
+        if left and follows and not m.card["automatic"] and asker.intersection(m.recipients):
+            return m
+    return None
+
+
+async def prepare(
+    room: Mailroom, inbox: Inbox, message: Message, text: str, grounded: bool = False
+) -> Prepared:
+    mail = as_reply(Composition(text=text or None), inbox, message)
+    holds = [hit.reason for hit in await outbox.find_leaks(room, inbox, mail)]
+    prepared = Prepared(mail, holds, grounded)
+    if grounded and inbox.auto_reply:
+        marked = replace(mail, auto_submitted="auto-replied")  # RFC 3834 §5.
+        prepared.automatic = await outbox.prepare(room, TRIAGE, inbox, marked, message)
+    return prepared
+
+
+def act(
+    conn: Conn, inbox: Inbox, message: Message, decision: Decision, reply: Prepared | None
+) -> Outcome:
+    """Adds to the decision's reasons whatever made the outcome differ from the action."""
+    if decision.action == "file":
+        return "filed"
+    answer = answer_to(conn, message)
+    # An agent's answer does not settle high stakes. One from the owner's own mail app does.
+    by_owner = answer and answer.delivery is None and message.screening != "held"
+    if by_owner or (answer and decision.action != "escalate"):
+        decision.reasons.append("It has been answered already.")
+        return "filed"
+    if decision.action != "escalate":
+        if why_not := takes_no_draft(inbox, message):
+            decision.reasons.append(why_not)
+        elif reply:
+            return _answer(conn, inbox, message, decision, reply)
+    ask_for_person(conn, message)
+    return "escalated"
+
+
+def _answer(
+    conn: Conn, inbox: Inbox, message: Message, decision: Decision, reply: Prepared
+) -> Outcome:
+    fit = decision.action == "reply" and reply.grounded
+    if fit and (objections := guards.objections(guards.Reply(conn, inbox, message, decision))):
+        decision.reasons += [f"Not sent automatically. {objection}" for objection in objections]
+        fit = False
+    try:
+        if fit and inbox.auto_reply and reply.automatic:
+            draft = _send(conn, inbox, message, decision, reply, reply.automatic)
+        else:
+            draft = save_draft(conn, inbox, message, reply)
+            decision.reasons += ["It would have been sent, were automatic replies on."] * fit
+    except Error as error:  # Too many drafts wait. That is found before anything is changed.
+        decision.reasons.append(error.message)
+        ask_for_person(conn, message)
+        return "escalated"
+    remember(conn, message, draft, reply, fit and not reply.holds)
+    return "drafted" if draft else "replied"
+
+
+def _send(
+    conn: Conn,
+    inbox: Inbox,
+    message: Message,
+    decision: Decision,
+    reply: Prepared,
+    ready: outbox.Ready,
+) -> Draft | None:
+    """The draft that the reply became, if the gate did not let it go."""
+    result = send.submit(conn, ready)
+    if isinstance(result, Message):
+        return None
+    if isinstance(result, Error):
+        decision.reasons.append(f"Not sent automatically. {result.message}")
+        return save_draft(conn, inbox, message, reply)
+    drafting.rewrite(conn, result, reply.mail)  # What a person approves is no longer automatic.
+    return drafts.update(conn, result, source="ai")
+
+
+def save_draft(conn: Conn, inbox: Inbox, message: Message, reply: Prepared) -> Draft:
+    return drafting.save(
+        conn, TRIAGE, inbox, reply.mail, message, holds=reply.holds, needs_person=True, source="ai"
+    )
+
+
+def remember(conn: Conn, message: Message, draft: Draft | None, reply: Prepared, fit: bool) -> None:
+    draft_id, sha256 = draft.id if draft else None, reply.mail.sha256()
+    answers.put(conn, Answer(message.id, message.inbox_id, draft_id, sha256, fit, conn.stamp()))

@@ -1,0 +1,73 @@
+"""Runs the classifier in one thread off the event loop, and loads it on first use."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from postwicket.triage.case import Case
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from postwicket.triage.classifier import Assessment, Classifier
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+RETRY_SECONDS = 600  # After a download that failed.
+
+
+def assess(classifier: "Classifier", case: Case) -> "Assessment":
+    from postwicket.triage.classifier import Mail
+
+    mail = Mail(
+        case.shown_sender, case.subject, case.text, case.automatic, case.headers, case.filenames
+    )
+    return classifier.assess(mail)
+
+
+class Reader:
+    def __init__(self, encoder: str) -> None:
+        self._encoder = encoder
+        self._thread = ThreadPoolExecutor(1, "triage")
+        self._classifier: Classifier | None = None
+        self._loaded_at = 0.0
+
+    @property
+    def problem(self) -> str | None:
+        """Why the classifier is without its model, if it has been asked for and is."""
+        return self._classifier.problem if self._classifier else None
+
+    async def load(self, progress: bool = False) -> None:
+        await self._run(lambda _: None, progress)
+
+    async def assess(self, case: Case) -> "Assessment":
+        return await self._run(lambda classifier: assess(classifier, case))
+
+    async def embed(self, texts: Sequence[str]) -> "NDArray[Any] | None":
+        """A unit vector for each text, or None without the model."""
+        return await self._run(lambda classifier: classifier.embed(texts))
+
+    async def _run(self, work: "Callable[[Classifier], T]", progress: bool = False) -> T:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, lambda: work(self._loaded(progress)))
+
+    def _loaded(self, progress: bool) -> "Classifier":
+        from postwicket.triage.classifier import Classifier
+
+        retry = self.problem and time.monotonic() > self._loaded_at + RETRY_SECONDS
+        if self._classifier is None or retry:
+            self._classifier = Classifier.load(self._encoder, progress=progress)
+            self._loaded_at = time.monotonic()
+            if self.problem:
+                log.warning("%s", self.problem)
+        return self._classifier
+
+
+@cache
+def reader_for(encoder: str) -> Reader:
+    """One for the whole process: the model is the largest thing in its memory."""
+    return Reader(encoder)

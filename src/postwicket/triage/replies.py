@@ -1,0 +1,59 @@
+"""Writes a reply from the owner's own words, and says whether it answers the whole mail."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from postwicket.mailroom.room import Mailroom
+from postwicket.store.inboxes import Inbox
+from postwicket.triage import questions, shelf
+from postwicket.triage.case import Case
+from postwicket.triage.shelf import Match
+
+if TYPE_CHECKING:
+    from postwicket.triage.passages import Passage
+
+# Cosines between a question and a passage.
+WORTH_A_DRAFT = 0.4
+ANSWERS = 0.5
+LEAD = 0.05  # Over the next passage.
+MAX_UNASKED = 300  # Characters beside the questions and the courtesies.
+
+
+@dataclass(slots=True)
+class Written:
+    text: str
+    reasons: list[str]
+    passages: "list[Passage]" = field(default_factory=list)
+    grounded: bool = False  # It answers all that was asked, from the owner's knowledge alone.
+
+
+def _answers(question: str, matches: list[Match]) -> bool:
+    best, *others = matches
+    if best.likeness < ANSWERS or (others and best.likeness - others[0].likeness < LEAD):
+        return False
+    return True
+
+
+async def from_knowledge(room: Mailroom, inbox: Inbox, case: Case, routine: bool) -> Written:
+    asked = questions.asked(case.subject, case.text)
+    few = asked[: questions.MAX_QUESTIONS]
+    near = dict(zip(few, await shelf.nearest(room, inbox.id, few), strict=True)) if few else {}
+    least = WORTH_A_DRAFT if routine else ANSWERS
+    matched = {q: found for q, found in near.items() if found and found[0].likeness >= least}
+    passages = list(dict.fromkeys(found[0].passage for found in matched.values()))
+    open_questions = [f"> {question}" for question in few if question not in matched]
+    if not passages:
+        reason = "Your knowledge has no answer, so the draft only quotes what is asked."
+        return Written("".join(f"{quoted}\n\n" for quoted in open_questions), [reason])
+
+    titles = ", ".join(dict.fromkeys(f"“{passage.title}”" for passage in passages))
+    reasons = [f"The reply is taken from {titles}."]
+    rest = [s for s in questions.sentences(case.text) if s not in asked]
+    if len(matched) < len(asked):
+        reasons.append("Your knowledge answers only some of what is asked.")
+    elif not all(_answers(question, found) for question, found in matched.items()):
+        reasons.append("The passage may not be the answer.")
+    elif sum(len(s) for s in rest if not questions.is_courtesy(s)) > MAX_UNASKED:
+        reasons.append("The mail says more than the passage answers.")
+    parts = [*(passage.text for passage in passages), *open_questions, inbox.display_name]
+    return Written("\n\n".join(filter(None, parts)), reasons, passages, len(reasons) == 1)

@@ -1,0 +1,152 @@
+"""The owner's rules: what one says, which mail it fits, and how a file of them is read."""
+
+import difflib
+import re
+import tomllib
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from postwicket.errors import Error, invalid
+from postwicket.mail.addresses import base_address, checked_address, matches, parse_addresses
+from postwicket.triage.case import Case
+
+# There is no "reply": no rule can make an answer go out.
+RuleAction = Literal["escalate", "draft", "file", "never_auto_reply"]
+CONDITIONS = ("from", "inbox", "list", "subject", "text")
+MAX_RULES = 1000
+MAX_VALUES = 1000
+MAX_CHARS = 320
+MAX_FILE_BYTES = 1024 * 1024
+_KEYS = (*CONDITIONS, "action", "name", "even_high_stakes")
+
+
+def fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+@lru_cache(maxsize=4)
+def _folded_once(text: str) -> str:
+    """Every rule looks at the same subject and text."""
+    return fold(text)
+
+
+def _list_name(value: str) -> str:
+    """RFC 2919 §3: a list's id stands in angle brackets, after a name that may change."""
+    return value.rpartition("<")[2].partition(">")[0].strip().lower()
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """Fits mail for which every condition holds, each through any of its values."""
+
+    action: RuleAction
+    conditions: Mapping[str, list[str]]
+    name: str | None = None
+    even_high_stakes: bool = False
+
+    def fits(self, case: Case) -> bool:
+        return all(
+            any(_holds(key, value, case) for value in values)
+            for key, values in self.conditions.items()
+        )
+
+    @property
+    def title(self) -> str:
+        """For reasons. Agents read those too, so it shows no address of another inbox's."""
+        return f"Your rule “{self.name}”" if self.name else "One of your rules"
+
+    def to_json(self) -> dict[str, Any]:
+        own = {"action": self.action, "name": self.name, "even_high_stakes": self.even_high_stakes}
+        return own | dict(self.conditions)
+
+
+def _holds(key: str, value: str, case: Case) -> bool:
+    if key in ("from", "inbox"):
+        address = case.sender if key == "from" else case.inbox
+        return matches(value, address) or matches(value, base_address(address))
+    if key == "list":
+        given = case.headers.get("list-id", [])
+        return value in map(_list_name, [given] if isinstance(given, str) else given)
+    return fold(value) in _folded_once(case.subject if key == "subject" else case.text)
+
+
+def _value(key: str, given: object) -> str:
+    if not isinstance(given, str) or not 0 < len(given := given.strip()) <= MAX_CHARS:
+        raise invalid(f"`{key}` takes text of 1 to {MAX_CHARS} characters, or a list of such.")
+    if key not in ("from", "inbox"):
+        return _list_name(given) if key == "list" else given
+    pattern = re.sub(r"^(\*?@|\*\.)", "", given)
+    try:
+        if "@" not in pattern:
+            return checked_address(f"a@{pattern}")[2:]
+        [(address, _)] = parse_addresses(pattern)
+    except (Error, ValueError):
+        raise invalid(f"`{key}` has {given!r}, which is not one address or domain.") from None
+    return address
+
+
+def _unknown(key: str, known: tuple[str, ...]) -> Error:
+    close = difflib.get_close_matches(key, known, 1)
+    hint = f"Did you mean `{close[0]}`?" if close else f"The keys are {', '.join(known)}."
+    return invalid(f"`{key[:100]}` is not a key here. {hint}")
+
+
+def parse_rule(given: Mapping[str, Any]) -> Rule:
+    """From a TOML table or a request's body. A mistake is named with its key."""
+    fields = {key.strip().lower(): value for key, value in given.items() if value is not None}
+    for key in fields:
+        if key not in _KEYS:
+            raise _unknown(key, _KEYS)
+    action: Any = re.sub(r"[- ]", "_", str(fields.get("action", "")).strip().lower())
+    if action not in get_args(RuleAction):
+        raise invalid(f"`action` must be one of {', '.join(get_args(RuleAction))}.")
+    conditions = {}
+    for key in (key for key in CONDITIONS if key in fields):
+        values = fields[key] if isinstance(fields[key], list) else [fields[key]]
+        if not 0 < len(values) <= MAX_VALUES:
+            raise invalid(f"`{key}` takes 1 to {MAX_VALUES:,} values.")
+        conditions[key] = [_value(key, value) for value in values]
+    if not conditions:
+        raise invalid(f"A rule needs at least one of {', '.join(f'`{c}`' for c in CONDITIONS)}.")
+    even = fields.get("even_high_stakes", False)
+    if not isinstance(even, bool) or (even and action != "file"):
+        raise invalid('`even_high_stakes` is true or false, and goes with action = "file".')
+    name = _value("name", fields["name"]) if fields.get("name") else None
+    return Rule(action, conditions, name, even)
+
+
+def read_rules(path: Path) -> list[Rule]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise invalid("A rules file can be up to 1 MB.")
+        return _parse_tables(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        problem = f"{error.strerror}."
+    except UnicodeDecodeError:
+        problem = "It is not UTF-8. Save it as UTF-8."
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        problem = f"It is not TOML: {error}."
+    except Error as error:
+        problem = error.message
+    raise invalid(f"{path}: {problem}", "invalid_rules")
+
+
+def _parse_tables(document: dict[str, Any]) -> list[Rule]:
+    for key in document.keys() - {"rule"}:
+        raise invalid(f"`{key[:100]}` is not a key here. Start each rule with a line [[rule]].")
+    tables = document.get("rule", [])
+    if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
+        raise invalid("`rule` is a list of tables. Start each rule with a line [[rule]].")
+    if len(tables) > MAX_RULES:
+        raise invalid(f"A file holds up to {MAX_RULES:,} rules.")
+    found = []
+    for number, table in enumerate(tables, 1):
+        try:
+            found.append(parse_rule(table))
+        except Error as error:
+            raise invalid(f"rule {number}: {error.message}") from None
+    return found
