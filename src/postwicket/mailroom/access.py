@@ -21,12 +21,13 @@ PRESETS = {"agent": _AGENT, "read_only": _READ, "drafts_only": _DRAFT}
 # The key in an agent's environment must never be the one that approves its work.
 PERSONS_ONLY = frozenset(
     {"messages:release", "review:manage", "keys:manage", "rules:manage", "mailboxes:manage"}
+    | {"escalation:manage"}
 )
 PERMISSIONS = (
     _AGENT
     | PERSONS_ONLY
     | {"knowledge:write", "lists:manage", "webhooks:manage", "forwarding:manage"}
-    | {"escalation:manage", "domains:manage"}
+    | {"domains:manage"}
 )
 
 

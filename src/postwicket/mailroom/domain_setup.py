@@ -93,9 +93,10 @@ async def remove(room: Mailroom, actor: Actor, domain_id: str, force: bool = Fal
     await room.db.write(change)
 
 
-def _tell(conn: Conn, event: str, domain: Domain) -> None:
+def _tell(conn: Conn, event: str, domain: Domain, **facts: str) -> None:
     about = {"id": domain.id, "domain": domain.name, "status": domain.status}
-    events.emit(conn, event, None, domain.id, domain=about, selector=domain.dkim["selector"])
+    dkim = {"selector": domain.dkim["selector"]}
+    events.emit(conn, event, None, domain.id, domain={**about, "dkim": dkim}, **facts)
 
 
 def _apply(conn: Conn, settings: Settings, domain_id: str, checks: dict[str, Check]) -> Domain:
@@ -121,9 +122,9 @@ def _apply(conn: Conn, settings: Settings, domain_id: str, checks: dict[str, Che
     # A failed domain keeps its inboxes and its mail: a slip in DNS must lose nothing.
     complete = all(ok for key, ok in published().items() if key != "dkim_next")
     status = "verified" if complete else "failed" if domain.verified_at else "pending"
-    if status != domain.status:
+    if status != (before := domain.status):
         domains.update(conn, domain, status=status, verified_at=domain.verified_at or conn.now)
-        _tell(conn, f"domain.{status}", domain)
+        _tell(conn, f"domain.{status}", domain, previous_status=before)
     return domain
 
 

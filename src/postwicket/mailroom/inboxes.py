@@ -20,6 +20,7 @@ from postwicket.store.inboxes import Inbox, Metadata, Scope, inboxes
 
 EXPIRE = "expire"
 POSTMASTER = "postmaster"
+OWN = "postwicket-alerts"
 _USERNAME = re.compile(r"(?=.{1,64}$)[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 # What a person decides for an inbox, and its agent cannot change.
 _MODES = {"approval", "daily_send_limit", "triage", "triage_every", "auto_reply"}
@@ -53,6 +54,22 @@ async def for_smtp(room: Mailroom, address: str) -> Inbox | None:
     return await room.db.write(make) if domain in ours else None
 
 
+async def own_inbox(room: Mailroom) -> Inbox:
+    """The inbox that the server itself sends from."""
+    address = f"{OWN}@{room.settings.home_domain}"
+
+    def make(conn: Conn) -> Inbox:
+        if not (inbox := inboxes.get(conn, address=address)):
+            inbox = Inbox(
+                conn.new_id(), address, conn.stamp(), display_name="Postwicket", private=True
+            )
+            inbox.daily_send_limit = 1000
+            add(conn, Actor.system("alerts"), inbox)
+        return inbox
+
+    return await room.db.peek(inboxes.get, address=address) or await room.db.write(make)
+
+
 def add(conn: Conn, actor: Actor, inbox: Inbox) -> None:
     if inboxes.get(conn, address=inbox.address):
         raise Error(409, "address_taken", f"{inbox.address} is taken, or was. Choose another.")
@@ -84,6 +101,8 @@ async def create(
         raise invalid(
             "A username has up to 64 letters, digits, dashes, underscores and inner dots."
         )
+    if name == OWN:
+        raise Error(409, "address_taken", "The server sends its alerts from that address.")
     if name == POSTMASTER:
         actor.require("rules:manage")
     home = (domain or room.settings.home_domain).strip().lower()
@@ -171,7 +190,7 @@ def retire(conn: Conn, actor: Actor, inbox: Inbox) -> Inbox:
     if inbox.source == "connected":
         actor.require("mailboxes:manage")
         mailboxes.disconnect(conn, inbox)
-    if inbox.source == "connected" or _is_postmaster(inbox):  # These addresses can come back.
+    if inbox.source == "connected" or inbox.private or _is_postmaster(inbox):  # They can come back.
         address = f"{inbox.id}:{address}"
     record(conn, actor, "inbox.deleted", inbox.id, address=inbox.address)
     if inbox.expires_at:  # This job wipes it, unless the caller does so first.

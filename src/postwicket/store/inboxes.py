@@ -34,6 +34,7 @@ class Inbox:
     paused_reason: str | None = None
     paused_by_person: bool = False
     deleted_at: int | None = None
+    private: bool = False  # The server's own, for alerts: unlisted, and out of agents' reach.
 
     def is_gone(self, now: int) -> bool:
         return self.deleted_at is not None or (self.expires_at or now + 1) <= now
@@ -59,7 +60,7 @@ class Scope:
     def covers(self, inbox: Inbox) -> bool:
         if self.inbox_id:
             return inbox.id == self.inbox_id
-        return self.connected or inbox.source != "connected"
+        return self.connected or not (inbox.source == "connected" or inbox.private)
 
     def where(self, inbox_id: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
         """The same rule in SQL, for a column of inbox ids."""
@@ -67,7 +68,8 @@ class Scope:
             return inbox_id == self.inbox_id
         owner = inboxes.table.alias()
         reachable = sa.exists().where(owner.c.id == inbox_id, owner.c.deleted_at.is_(None))
-        return reachable if self.connected else reachable.where(owner.c.source != "connected")
+        shared = (owner.c.source != "connected", ~owner.c.private)
+        return reachable if self.connected else reachable.where(*shared)
 
 
 def page(
@@ -80,7 +82,7 @@ def page(
     limit: int,
 ) -> Page[Inbox]:
     c = inboxes.c
-    where = [scope.where(c.id), sa.or_(c.expires_at.is_(None), c.expires_at > conn.now)]
+    where = [scope.where(c.id), ~c.private, sa.or_(c.expires_at.is_(None), c.expires_at > conn.now)]
     where += [has_metadata(c.metadata, name, value) for name, value in metadata.items()]
     if address:
         where.append(c.address == address)

@@ -129,3 +129,9 @@ def unpark(conn: Conn, *kinds: str) -> None:
     conn.run(jobs.table.update().where(*parked), due_at=conn.now)
     for kind in kinds:
         conn.signal(f"jobs:{kind}")
+
+
+def hurry(conn: Conn, kind: str) -> None:
+    """Make every waiting job of a kind due, so that each works out its time afresh."""
+    conn.run(jobs.table.update().where(_c.kind == kind, _c.lease.is_(None)), due_at=conn.now)
+    conn.signal(f"jobs:{kind}")
