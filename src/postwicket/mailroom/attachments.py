@@ -146,6 +146,8 @@ def _record(conn: Conn, id: str, file_id: str, result: dict[str, Any], text: byt
     messages.change(conn, message, attachments=files)
     if text is not None:
         bodies.texts.add(conn, [bodies.AttachmentText(message.seq, _part({"id": file_id}), text)])
+    if labels.IMPORTED in message.labels:
+        return
     if withheld:
         marked = list(dict.fromkeys([*message.labels, labels.ATTACHMENT_WITHHELD]))
         if not message.attention:

@@ -10,6 +10,7 @@ UNKNOWN = "outcome-unknown"
 PARTLY_FAILED = "partly-failed"
 UNREADABLE = "unparsed"
 BACKLOG = "backlog"
+IMPORTED = "imported"
 INJECTION = ("local:injection-risk", "ai:injection-risk")
 PHISHING = "ai:phishing"
 NOT_FULLY_SCREENED = "local:not-fully-screened"
@@ -23,6 +24,7 @@ _FACTS = RISKY | {
     PARTLY_FAILED,
     UNREADABLE,
     BACKLOG,
+    IMPORTED,
     NOT_FULLY_SCREENED,
 }
 

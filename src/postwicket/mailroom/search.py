@@ -54,11 +54,11 @@ async def search(
     results = cast(list[shapes.SearchResult], await in_full(room, found))
     for result in results:
         result["rank"] = ranks[result["id"]]
-        result["snippet"] = _around(result["text"] or "", query) or result["snippet"]
+        result["snippet"] = around(result["text"] or "", query) or result["snippet"]
     return {"data": results, "next_cursor": next_cursor}
 
 
-def _around(text: str, query: Query) -> str | None:
+def around(text: str, query: Query) -> str | None:
     folded = text[:MAX_CHARS].lower()
     places = [folded.find(term.lower()) for group in query.groups for term in group]
     first = min((place for place in places if place >= 0), default=None)

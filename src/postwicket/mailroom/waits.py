@@ -1,10 +1,11 @@
 """Waiting for mail, or for a code. A commit wakes the waiter; nothing polls."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, cast
 
 from postwicket.mail.addresses import matches
-from postwicket.mailroom import shapes, view
+from postwicket.mailroom import labels, shapes, view
 from postwicket.mailroom.access import Actor, reach_inbox, recheck
 from postwicket.mailroom.messages import in_full
 from postwicket.mailroom.room import Mailroom
@@ -40,6 +41,7 @@ async def watch(
 ) -> Message | None:
     """The oldest wanted message created after `since` (or the newest), waiting if need be."""
     actor.require("messages:read")
+    only = replace(only, without=(*only.without, f"label:{labels.IMPORTED}"))  # It is not news.
     after = room.now() if since is None else since
 
     def chunk(conn: Conn, before: int | None, size: int) -> list[Message]:

@@ -17,7 +17,7 @@ from postwicket.store import schema
 from postwicket.store.conn import Conn
 from postwicket.store.listener import Listener
 from postwicket.store.signals import Signals
-from postwicket.store.writer import Batch, Write, commit
+from postwicket.store.writer import Batch, Write, begin, commit
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -135,12 +135,17 @@ class Database:
                 self._commit(writes)
             del group, writes  # They may hold a large mail.
 
-    def _commit(self, writes: list[Write], ordered: bool = True) -> None:
+    def _commit(self, writes: list[Write], ordered: bool = True, retry: bool = True) -> None:
         topics: set[str] = set()
         try:
             with self._connection() as sql:
+                begin(sql)
+                retry = False
                 topics = commit(sql, self.clock, writes, ordered)
         except Exception as error:
+            if retry and self.postgres:  # It may have restarted, and nothing has run yet.
+                self._commit(writes, ordered, retry=False)
+                return
             for write in writes:
                 write.error = error
         self._loop.call_soon_threadsafe(self._settle, writes, topics)

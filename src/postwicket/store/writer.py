@@ -1,6 +1,7 @@
 """Group commit: whatever writes are queued share one transaction and one flush to disk."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,15 +32,18 @@ class Write:
     error: BaseException | None = None
 
 
+def begin(sql: sa.Connection) -> None:
+    Conn(sql, 0).driver.execute("BEGIN" if sql.dialect.name == "postgresql" else "BEGIN IMMEDIATE")
+
+
 def commit(sql: sa.Connection, clock: Clock, writes: list[Write], ordered: bool = True) -> set[str]:
-    """Run the writes, each all or nothing, and return the topics that they signalled.
+    """After `begin`: run the writes, each all or nothing, and return the topics that they signalled.
 
     Holding the counter makes writers take turns, on one node or many. So a cap that was checked
     still holds at commit, and stamps follow commit order.
     """
     conn = Conn(sql, 0)
     driver, postgres = conn.driver, conn.postgres
-    driver.execute("BEGIN" if postgres else "BEGIN IMMEDIATE")
     try:
         first = conn.last_stamp = conn.scalar(_TAKE) if ordered else 0
         conn.now = clock()
@@ -57,7 +61,7 @@ def commit(sql: sa.Connection, clock: Clock, writes: list[Write], ordered: bool 
             conn.run(_NOTIFY, topics=list(conn.topics))
         driver.execute("COMMIT")
     except BaseException:
-        if not sql.invalidated:
+        with suppress(Exception):  # The connection may be what failed.
             driver.rollback()
         raise
     return conn.topics
