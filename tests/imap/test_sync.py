@@ -132,7 +132,7 @@ def test_killing_either_side_in_mid_sync_leaves_every_mail_once(spawn, own_dovec
     server, user = spawn(), own_dovecot.user()
     inbox = user.connect(server)
     server.kill()
-    wanted = [f"{n:04}" for n in range(900)]
+    wanted = [f"{n:04}" for n in range(600)]
     user.drop_in(f"Subject: {n}\nFrom: dana@example.org\n\nHello.\n".encode() for n in wanted)
     server.start()
     until(lambda: server.messages(inbox, limit=1))

@@ -71,6 +71,7 @@ def test_a_decision_becomes_a_keyword_and_a_correction_replaces_it(pw, user, cas
 def test_gmail_gets_labels(pw, user, case, monkeypatch):
     labelled, offers = [], Session.offers
     monkeypatch.setattr(Session, "offers", lambda s, name: "X-GM" in name or offers(s, name))
+    monkeypatch.setattr(Session, "create", lambda *_: None)  # Maildir takes no slash in a name.
     monkeypatch.setattr(Session, "label", lambda _, uids, add, remove: labelled.append((uids, add)))
     decide(pw, case.question, "filed")
     assert (labelled, user.mail()[0][0]) == ([([1], ["Postwicket/Filed"])], set())

@@ -9,13 +9,13 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx
+from oauthlib.common import add_params_to_uri
 from oauthlib.oauth2 import DeviceClient, WebApplicationClient
-from oauthlib.oauth2.rfc6749.parameters import prepare_grant_uri
 
 from postwicket.backends.loopback import is_loopback
 from postwicket.errors import Error, invalid
 from postwicket.imap.account import Grant
-from postwicket.imap.providers import Issuer
+from postwicket.imap.providers import GMAIL, Issuer
 
 CONSENT_SECONDS = 900
 REVOKED = "oauth_refused"
@@ -34,8 +34,7 @@ _ADVICE = {
 }
 
 
-def _post(url: str, body: str) -> dict[str, Any]:
-    """The issuer's answer, which may be an OAuth error (RFC 6749 §5.2)."""
+def _secure_host(url: str) -> str:
     try:
         parts = urlsplit(url)
         local = is_loopback(parts.hostname or "")
@@ -43,6 +42,12 @@ def _post(url: str, body: str) -> dict[str, Any]:
         raise invalid("An OAuth URL is not readable.", "invalid_mailbox") from None
     if parts.scheme != "https" and not (local and parts.scheme == "http"):
         raise invalid("An OAuth URL must start with https://.", "invalid_mailbox")
+    return parts.hostname or ""
+
+
+def _post(url: str, body: str) -> dict[str, Any]:
+    """The issuer's answer, which may be an OAuth error (RFC 6749 §5.2)."""
+    local = is_loopback(host := _secure_host(url))
     form = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
     try:
         response = httpx.post(url, content=body, headers=form, timeout=20, trust_env=not local)
@@ -50,7 +55,7 @@ def _post(url: str, body: str) -> dict[str, Any]:
     except (httpx.HTTPError, httpx.InvalidURL, ValueError):
         answer = None
     if not isinstance(answer, dict) or response.status_code >= 500 or response.status_code == 429:
-        raise Error(502, "oauth_unreachable", f"{parts.hostname} gave no OAuth answer. Try later.")
+        raise Error(502, "oauth_unreachable", f"{host} gave no OAuth answer. Try later.")
     return answer
 
 
@@ -105,28 +110,26 @@ def by_redirect(
     show: Callable[[str], None],
 ) -> Grant:
     """RFC 8252 §7.3, with PKCE. `show` gets the page to open in a browser on this machine."""
+    _secure_host(issuer.authorize_url or "")
     client, state = WebApplicationClient(client_id), secrets.token_urlsafe(24)
     verifier = client.create_code_verifier(64)
     with _Redirects(state) as listener:
         # Entra ignores the port only in a redirect to this name.
         host = "localhost" if "microsoftonline" in issuer.token_url else "127.0.0.1"
         back = f"http://{host}:{listener.server_port}"
-        show(
-            prepare_grant_uri(
-                issuer.authorize_url,
-                client_id,
-                "code",
-                redirect_uri=back,
-                scope=issuer.scope,
-                state=state,
-                code_challenge=client.create_code_challenge(verifier, "S256"),
-                code_challenge_method="S256",
-                login_hint=address,
-                # Without these two, Google gives no refresh token.
-                access_type="offline",
-                prompt="consent",
-            )
-        )
+        request = {
+            "response_type": "code",
+            "client_id": client_id,
+            "redirect_uri": back,
+            "scope": issuer.scope or "",
+            "state": state,
+            "code_challenge": client.create_code_challenge(verifier, "S256"),
+            "code_challenge_method": "S256",
+            "login_hint": address,
+        }
+        if issuer == GMAIL.issuer:  # Without these, Google gives no refresh token.
+            request |= {"access_type": "offline", "prompt": "consent"}
+        show(add_params_to_uri(issuer.authorize_url, request))
         code = _field(listener.wait(), "code")
     secret = {"client_secret": client_secret} if client_secret else {}
     body = client.prepare_request_body(code, back, code_verifier=verifier, **secret)
