@@ -188,5 +188,6 @@ async def serve(settings: Settings, ready: Callable[[Server], Coroutine[Any, Any
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(server.stopping.set))
         gc.freeze()  # What start-up made is here to stay, and need not be searched for garbage.
         gc.set_threshold(20_000)
+        gc.enable()
         await ready(server)
         await server.stopping.wait()

@@ -65,6 +65,7 @@ class Edge:
         if refusal := self._refusal(scope, headers, address, key):
             return await error_response(refusal)(scope, receive, send)
         read, replaced = 0, False
+        has_body = b"content-length" in headers or b"transfer-encoding" in headers
 
         async def receive_within_limits() -> Message:
             nonlocal read, has_body
@@ -93,7 +94,6 @@ class Edge:
             if not replaced:
                 await send(message)
 
-        has_body = b"content-length" in headers or b"transfer-encoding" in headers
         self._open[key] += 1
         self._open_total += 1
         try:

@@ -1,5 +1,6 @@
 """`postwicket serve`"""
 
+import gc
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -27,6 +28,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the server: SMTP, the API and the review page."""
+    gc.disable()  # Until the server is up: importing makes no garbage, and many objects.
     from postwicket import logs, server, settings
 
     chosen = settings.load(dev=dev or None, data=data, http=http, smtp=smtp)

@@ -43,5 +43,5 @@ class Mailroom:
 
     async def close(self) -> None:
         for part in (self.backend, *self.mailbox_backends.values(), *self._parts.values()):
-            if hasattr(part, "close"):
-                await part.close()
+            if close := getattr(part, "close", None):
+                await close()

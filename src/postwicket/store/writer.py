@@ -37,7 +37,7 @@ def begin(sql: sa.Connection) -> None:
 
 
 def commit(sql: sa.Connection, clock: Clock, writes: list[Write], ordered: bool = True) -> set[str]:
-    """After `begin`: run the writes, each all or nothing, and return the topics that they signalled.
+    """After `begin`: run the writes, each all or nothing. Returns the topics they signalled.
 
     Holding the counter makes writers take turns, on one node or many. So a cap that was checked
     still holds at commit, and stamps follow commit order.

@@ -18,7 +18,7 @@ class InFlight:
     """Shared by every connection."""
 
     folder: Path
-    bytes: int = 0
+    size: int = 0
     # Reading a message takes several times its size in memory, so the big ones take turns.
     large: asyncio.Lock = field(default_factory=asyncio.Lock)
     huge: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -44,14 +44,14 @@ class Spool:
         if self._failure:
             return
         self.size += len(chunk)
-        self._shared.bytes += len(chunk)
+        self._shared.size += len(chunk)
         try:
             if self.size > MAX_MESSAGE_BYTES * 4 // 3 + len(END):  # Even if every line is a dot.
                 raise _too_large()
-            if self._shared.bytes > limits.BYTES_IN_FLIGHT:
+            if self._shared.size > limits.BYTES_IN_FLIGHT:
                 raise Error(429, "busy", "Too much mail is arriving at once. Try again later.")
             self._chunks.append(chunk)
-            if self._file or self.is_large or self._shared.bytes > limits.BYTES_IN_MEMORY:
+            if self._file or self.is_large or self._shared.size > limits.BYTES_IN_MEMORY:
                 self._file = self._file or self._shared.new_file()
                 for piece in self._chunks:
                     if self._file.write(piece) != len(piece):
@@ -84,7 +84,7 @@ class Spool:
         return raw
 
     def close(self) -> None:
-        self._shared.bytes -= self.size
+        self._shared.size -= self.size
         self.size, self._chunks = 0, []
         if self._file:
             self._file.close()
