@@ -70,7 +70,7 @@ class Case:
 
 @dataclass(slots=True)
 class Decision:
-    """What a mail calls for. Its reasons quote no mail, because alerts carry them."""
+    """What a mail calls for. Its reasons are sentences for the owner."""
 
     action: Action
     stakes: Stakes | None = None

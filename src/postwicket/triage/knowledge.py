@@ -11,7 +11,7 @@ from postwicket.mail.charsets import unix_lines
 from postwicket.mailroom import shapes, view
 from postwicket.mailroom.access import Actor, narrow, reach_inbox, record
 from postwicket.mailroom.room import Mailroom
-from postwicket.mailroom.search import _around as around
+from postwicket.mailroom.search import around
 from postwicket.store import knowledge as store
 from postwicket.store.conn import Conn
 from postwicket.store.knowledge import Document, documents

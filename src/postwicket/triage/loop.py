@@ -19,7 +19,7 @@ from postwicket.store.decisions import Correction
 from postwicket.store.inboxes import Inbox, inboxes
 from postwicket.store.jobs import Job
 from postwicket.store.messages import NEEDS_HUMAN, Message
-from postwicket.triage import acting, memory, replies, rulebook
+from postwicket.triage import acting, advice, memory, replies, rulebook
 from postwicket.triage.case import TRIAGE, Case, Decision
 from postwicket.triage.decide import decide, decide_held
 from postwicket.triage.reader import reader_for
@@ -100,14 +100,11 @@ async def _think(room: Mailroom, file: _File, may_consult: bool) -> _Plan | None
         return wanted and not acting.takes_no_draft(inbox, message)
 
     in_doubt = decision.unsure and decision.action != "escalate"
-    if room.settings.model and (in_doubt or needs_reply()):
-        if not may_consult:
-            return None
-        from postwicket.triage import advice
-
-        consults = await advice.second_opinion(room, case, decision) if in_doubt else True
-    else:
-        consults = False
+    consults = bool(room.settings.model) and (in_doubt or needs_reply())
+    if consults and not may_consult:
+        return None
+    if consults and in_doubt:
+        consults = await advice.second_opinion(room, case, decision)
     if not needs_reply():
         return _Plan(decision, seen)
     routine = decision.action == "reply"
@@ -173,9 +170,9 @@ def _carry_out(conn: Conn, inbox: Inbox, message: Message, plan: _Plan) -> None:
         labels = list(dict.fromkeys([*labels, *added]))
         ai = ai | seen.ai | {"enriched_at": iso(conn.now)}
         _sort_contact(conn, message, seen)
-    shown = decision.shown(outcome)
-    messages.change(conn, message, triage=dict(shown), labels=labels, ai=ai)
-    record(conn, TRIAGE, f"triage.{outcome}", inbox.id, message.id, **shown)
+    messages.change(conn, message, triage=decision.shown(outcome), labels=labels, ai=ai)
+    detail = {"called_for": decision.action, "stakes": decision.stakes}
+    record(conn, TRIAGE, f"triage.{outcome}", inbox.id, message.id, **detail)
 
 
 def _sort_contact(conn: Conn, message: Message, seen: "Assessment") -> None:

@@ -17,6 +17,16 @@ _FACT = re.compile(
     r"|(?<![\w.+@-])[\w.+@-]+\.[^\W\d_]{2,}\b(?:/[^\s<>\"]*)?"  # an address or a bare host,
     r"|[$€£¥₹]? ?\d+(?:[.,:]\d+)*(?: ?[%$€£¥₹])?"  # or any number, with its sign.
 )
+_GREETING = re.compile(r"(?i)(?:hi|hello|dear|hey)(?: [\w.'-]+){0,2}[,!.]?")
+_DENIAL = re.compile(r"\b(?:no|not|never|cannot|except|without)\b|n['’]t\b")
+# Words that make no claim by themselves.
+_PLAIN_WORDS = frozenset(
+    _WORD.findall(
+        "a an the and or to of for on in at from with is are be it its we us our you your i my me "
+        "this that there do does have has can s t no not please thank thanks asking question "
+        "message writing reaching out best kind regards wishes sincerely hope helps hi hello"
+    )
+)
 
 
 def sentences(text: str) -> list[str]:
@@ -53,3 +63,36 @@ def unsupported(text: str, sources: str) -> list[str]:
     """The links, addresses, amounts and other numbers of a text that its sources lack."""
     known = set(_facts(sources))
     return [fact for fact in dict.fromkeys(_facts(text)) if fact not in known]
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in words(text) if word not in _PLAIN_WORDS}
+
+
+def _denies(sentence: str) -> bool:
+    return bool(_DENIAL.search(fold(sentence)))
+
+
+def unmentioned(question: str, source: str) -> bool:
+    """Whether a question names a place, a product or a number that the source does not."""
+    names = [word for word in _WORD.findall(question)[1:] if not word.islower() and word != "I"]
+    return bool(_stems(" ".join(names)) - _stems(source))
+
+
+def keeps_to(text: str, source: str) -> bool:
+    """Whether a text restates the source, and says nothing else beside a greeting.
+
+    It compares words, so it fails many fair paraphrases. Those wait for a person.
+    """
+    said = sentences(text)
+    if said and _GREETING.fullmatch(said[0]):
+        del said[0]
+    known = [(_stems(sentence), _denies(sentence)) for sentence in sentences(source)]
+    claims = [(stems, _denies(sentence)) for sentence in said if (stems := _stems(sentence))]
+    if unsupported(text, source) or "[" in text or not claims:
+        return False
+    bare_denial = any(_denies(sentence) and not _stems(sentence) for sentence in said)
+    return not bare_denial and all(
+        any(stems <= there and denies == denied for there, denied in known)
+        for stems, denies in claims
+    )

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from postwicket.triage.passages import Passage
 
 # Cosines between a question and a passage.
+RELATED = 0.25
 WORTH_A_DRAFT = 0.4
 ANSWERS = 0.5
 LEAD = 0.05  # Over the next passage.
@@ -31,7 +32,8 @@ def _answers(question: str, matches: list[Match]) -> bool:
     best, *others = matches
     if best.likeness < ANSWERS or (others and best.likeness - others[0].likeness < LEAD):
         return False
-    return True
+    # “Do you ship to Canada?” is near any passage on shipping.
+    return not questions.unmentioned(question, " ".join([best.passage.title, *best.passage.cues]))
 
 
 async def from_knowledge(room: Mailroom, inbox: Inbox, case: Case, routine: bool) -> Written:
