@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from postwicket.mailroom import announce
-from postwicket.store import jobs
+from postwicket.mailroom import announce, labels
+from postwicket.store import jobs, messages
 from postwicket.triage.loop import CONSULT
 from rigs.programs import until
 from rigs.server import ORDERS, mail
@@ -96,6 +96,14 @@ def test_held_mail_is_claimed_only_once_released(pw, box):
     assert claim(pw, box) == []
     pw.call("POST", f"/v1/messages/{held['id']}/release")
     assert ids(claim(pw, box)) == [held["id"]]
+
+
+def test_imported_mail_is_no_work(pw, box):
+    claim(pw, box)
+    old = pw.run(pw.room.db.read(messages.messages.get, id=pw.deliver(box)["id"]))
+    pw.run(pw.room.db.write(messages.change, old, labels=[labels.IMPORTED]))
+    assert pw.client(pw.key(box)).metrics()["queue"][0]["depth"] == 0
+    assert claim(pw, box) == []
 
 
 def test_a_filter_leaves_other_mail_for_other_workers(pw, box):

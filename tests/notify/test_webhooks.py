@@ -1,10 +1,13 @@
 import json
+import ssl
 
 import pytest
+import trustme
 from agentboxd import verify_webhook
 
 from postwicket.clock import DAY, SECOND
 from postwicket.notify import webhook_delivery, webhook_http
+from postwicket.store import events
 from postwicket.store.inboxes import Inbox, inboxes
 from rigs.programs import until
 from rigs.receiver import Receiver
@@ -92,10 +95,27 @@ def test_held_mail_is_masked_until_it_is_released(pw, box, receiver, payload):
 
 
 def test_a_large_body_is_left_to_a_get(pw, box, receiver):
-    hook_up(pw, receiver, box)
-    pw.deliver(box, "some words\n" * 220_000)
+    hook_up(pw, receiver, box, events=["message.received", "draft.created"])
+    pw.deliver(box, text := "some words\n" * 220_000)
     post = receiver.next()
     assert post.event["data"]["message"]["body_truncated"] and len(post.body) < 10_000
+    pw.call("POST", f"/v1/inboxes/{box['id']}/drafts", {"text": text})
+    assert receiver.next().event["data"]["draft"]["body_truncated"]
+
+
+def test_a_certificate_must_be_trusted(spawn, receiver, tmp_path, monkeypatch):
+    ours, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    ours.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    receiver.socket = context.wrap_socket(receiver.socket, server_side=True)
+    pw = spawn(dev=False, webhook_hosts="127.0.0.1")
+    hook = hook_up(pw, receiver, url=receiver.url.replace("http", "https"))
+    for authority, status in ((trustme.CA(), "failed"), (ours, "succeeded")):
+        authority.issue_cert("127.0.0.1").configure_cert(context)
+        pw.call("POST", f"{hook['path']}/test")
+        logged(pw, hook, status=status)
+    assert "certificate" in logged(pw, hook, status="failed")["last_error"]
+    assert receiver.posts.qsize() == 1
 
 
 def test_a_rotated_secret_signs_from_then_on(pw, box, receiver):
@@ -186,6 +206,7 @@ def test_an_agents_webhook_never_hears_of_a_connected_mailbox(start, receiver):
     pw.call("PATCH", hook["path"], {"payload": "full"})  # The owner's edit widens nothing.
     assert pw.refusal("PATCH", hook["path"], {"inbox_ids": ["mine"]})[0] == 400
     pw.call("POST", "/v1/inboxes/mine/pause")
+    pw.run(pw.room.db.write(events.emit, "escalation.sent", message_id="theirs"))
     pw.call("POST", f"/v1/inboxes/{box['id']}/pause")
     assert receiver.next().event["data"]["inbox"]["id"] == box["id"]
     pw.stop()

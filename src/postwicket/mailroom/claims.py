@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from postwicket.clock import SECOND, iso
 from postwicket.errors import Error, not_found
-from postwicket.mailroom import gate, shapes, view
+from postwicket.mailroom import gate, labels, shapes, view
 from postwicket.mailroom.access import Actor, reach_inbox, reach_message, recheck, record
 from postwicket.mailroom.messages import in_full
 from postwicket.mailroom.room import Mailroom
@@ -22,7 +22,8 @@ from postwicket.store.messages import Filter, Message
 from postwicket.store.signals import sleep
 
 DEAD_LETTER = "queue:dead-letter"
-_INBOUND = Filter(direction="inbound")
+NOT_WORK = (f"label:{labels.BLOCKED}", f"label:{labels.IMPORTED}")
+_QUEUED = Filter(without=NOT_WORK, direction="inbound")
 _CHUNK = 200
 _QUEUE = Actor.system("queue")
 
@@ -70,7 +71,7 @@ def _is_halted(conn: Conn, actor: Actor, inbox_id: str) -> bool:
 
 def _unseen(conn: Conn, queue: Queue, limit: int) -> list[Message]:
     scope = Scope(queue.inbox_id)
-    return messages.listed(conn, scope, _INBOUND, limit, after=queue.seen_to, ascending=True)
+    return messages.listed(conn, scope, _QUEUED, limit, after=queue.seen_to, ascending=True)
 
 
 def _look(conn: Conn, actor: Actor, inbox_id: str, wanted: Wanted) -> _Outlook:

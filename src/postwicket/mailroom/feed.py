@@ -72,6 +72,12 @@ def full(event: Event, inbox: Any, mail: Any, draft: Any = None) -> dict[str, An
     return data
 
 
+def _within_size(draft: shapes.Draft) -> Any:
+    size = len(draft["text"] or "") + len(draft["html"] or "")
+    cut = {"text": None, "html": None, "body_truncated": True}
+    return {**draft, **cut} if size > MAX_BODY_BYTES else draft
+
+
 class Batch:
     """Renders some events within one read, looking up what they share only once."""
 
@@ -92,7 +98,7 @@ class Batch:
         if area == "draft":
             if not (found := drafts.get(self._conn, id=event.ref)):
                 return None
-            draft = view.draft(found)
+            draft = _within_size(view.draft(found))
             if event.type == "draft.sent":
                 message = messages.get(self._conn, id=found.sent_message_id)
         elif area in ("message", "attachment"):

@@ -14,6 +14,7 @@ from postwicket.clock import DAY, HOUR, from_datetime, iso, to_datetime
 from postwicket.errors import invalid
 from postwicket.mailroom import domain_records
 from postwicket.mailroom.access import Actor, narrow
+from postwicket.mailroom.claims import NOT_WORK
 from postwicket.mailroom.domains import KEY_LIFE
 from postwicket.mailroom.metric_shapes import DeliverabilitySummary, Metrics
 from postwicket.mailroom.room import Mailroom
@@ -168,7 +169,7 @@ async def metrics(
             **_period(conn, scope, start, end, _starts(start, end, zone, bucket)),
             **_last_30_days(conn, scope, zone),
             "resources": store.totals(conn, scope)._asdict() | {"domains": len(domains.all(conn))},
-            "queue": [_queue(backlog) for backlog in store.backlogs(conn, scope)],
+            "queue": [_queue(backlog) for backlog in store.backlogs(conn, scope, NOT_WORK)],
         }
 
     return cast(Metrics, await room.db.read(query))

@@ -23,11 +23,12 @@ _OUTCOMES = {
     "bounced": "bounced",
     "unknown": "unknown: the connection ended while the relay was taking it",
 }
+_SETTLED = ("sent", "delivered", "captured")
 _VERDICTS = {"send.allowed": "allowed", "send.held": "held", "send.refused": "refused"}
 
 
 def _outcome(address: str, copy: Mapping[str, Any]) -> str:
-    detail = f" ({copy['detail']})" if copy["detail"] else ""
+    detail = f" ({copy['detail']})" if copy["detail"] and copy["outcome"] != "captured" else ""
     return f"To {address}: {_OUTCOMES[copy['outcome']]}{detail}."
 
 
@@ -50,7 +51,9 @@ def standing(m: Message) -> Iterator[str]:
 
 def stored(m: Message) -> str:
     if m.direction == "outbound":
-        return f"Written by {m.sender}. {' '.join(standing(m))}".strip()
+        left = [to for to in m.delivery or () if to["outcome"] not in _SETTLED]
+        now = "".join(f" Now: {_outcome(to['address'], to)}" for to in left)
+        return f"Written by {m.sender} to {', '.join(m.recipients)}.{now}"
     return f"Received from {m.sender or 'no sender'}. {' '.join(standing(m))}"
 
 

@@ -108,7 +108,7 @@ def count_suppressed(conn: Conn, scope: Scope) -> int:
     return _count(conn, suppressions.table, *([] if scope.connected else [~source]))
 
 
-def _backlog(conn: Conn, queue: Queue, address: str) -> Backlog:
+def _backlog(conn: Conn, queue: Queue, address: str, without: Sequence[str]) -> Backlog:
     c = claims.c
     here = c.inbox_id == queue.inbox_id
     leased = sa.and_(c.lease_id.is_not(None), c.available_at > conn.now)
@@ -118,6 +118,7 @@ def _backlog(conn: Conn, queue: Queue, address: str) -> Backlog:
         _m.direction == "inbound",
         _m.created_at > queue.seen_to,
         _m.screening != "held",
+        ~sa.exists().where(_t.tag.in_(without), _t.created_at == _m.created_at),
     )
     queries = (admitted.where(here, c.state == "open", ~c.held, ~leased), unseen)
     waiting = [conn.rows(query)[0] for query in queries]
@@ -132,7 +133,8 @@ def _backlog(conn: Conn, queue: Queue, address: str) -> Backlog:
     )
 
 
-def backlogs(conn: Conn, scope: Scope) -> Sequence[Backlog]:
+def backlogs(conn: Conn, scope: Scope, without: Sequence[str]) -> Sequence[Backlog]:
+    """Mail with a tag in `without` never joins a queue."""
     query = queues.select.add_columns(inboxes.c.address).join_from(queues.table, inboxes.table)
     rows = conn.rows(query.where(scope.where(queues.c.inbox_id)).order_by(queues.c.started_at))
-    return [_backlog(conn, Queue(*row[:-1]), row[-1]) for row in rows]
+    return [_backlog(conn, Queue(*row[:-1]), row[-1], without) for row in rows]
