@@ -176,7 +176,7 @@ class Source:
         if self.role != "junk":  # The owner may yet move junk to INBOX.
             uid = mail.uid if self.role == "inbox" else None
             place = (self.validity, uid, "\\answered" in mail.flags)
-            sightings.put(conn, Sighting(digest, self.inbox_id, own and own.id, *place))
+            sightings.put(conn, Sighting(digest, self.inbox_id, own.id if own else None, *place))
         for message in (message for message, is_new in results if is_new):
             if self.role == "sent":
                 answered.found_in_sent(conn, message, is_recent=not mail.is_earlier)
