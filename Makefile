@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST = $(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs pin
 
 demo: .venv/installed
 	$(BIN)/postwicket demo $(if $(shell test -t 0 && echo terminal),,--once)
@@ -32,3 +32,10 @@ $(BIN)/uv:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c constraints.txt -e '.[dev]'
 	touch $@ .venv/installed
+
+docs: .venv/installed
+	$(BIN)/python docs/reference.py > docs/reference.md
+
+pin: | $(BIN)/uv
+	echo uv | $(BIN)/uv pip compile -q pyproject.toml - --all-extras --universal --python-version 3.11 \
+	  --no-header --no-annotate -o constraints.txt

@@ -18,17 +18,11 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from postwicket.errors import Error, invalid
+from postwicket.hosts import is_loopback
 
 DEFAULT_DOMAIN = "postwicket.example"
 MAX_MESSAGE_BYTES = 25 * 1024 * 1024
 DOMAIN_PATTERN = r"^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z0-9-]{2,63}$"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 class Endpoint(NamedTuple):
