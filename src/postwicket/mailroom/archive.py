@@ -23,7 +23,6 @@ from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Inbox, inboxes
 from postwicket.store.messages import Message, Status
 
-IMPORTED = "imported"
 Result = Literal["imported", "known"]
 
 _FROM = re.compile(rb"^(?=>*From )", re.MULTILINE)
@@ -102,7 +101,7 @@ async def take(room: Mailroom, inbox: Inbox, raw: bytes, sent: bool = False) -> 
             # Nothing is called sent that was not, and an import sends nothing.
             unsent = status in ("queued", "failed")
             values = {"status": "failed", "sent_at": None} if unsent else {"status": status}
-            messages.change(conn, message, labels=[*message.labels, IMPORTED], **values)
+            messages.change(conn, message, labels=[*message.labels, labels.IMPORTED], **values)
 
     arrival.direction, arrival.then = "inbound" if status == "received" else "outbound", mark
     if not (stored := await receive(room, raw, arrival)):

@@ -80,7 +80,8 @@ async def check(room: Mailroom, app: object) -> AsyncIterator[None]:
                 datadir.SECRET,
             )
     elif not await db.write(_agrees, room):
-        if room.settings.secret or await db.read(sealed.sample):
+        stored = await db.read(sealed.sample)
+        if room.settings.secret or stored:
             raise _mismatch()
         log.error("%s Until then it cannot store or use credentials.", _mismatch().message)
         room.vault = cast("Vault", _Shut())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from postwicket.mailroom import approval, inboxes, labels, outbox
 from postwicket.mailroom.filing import search_entry
+from postwicket.mailroom.runner import describe
 from postwicket.mailroom.threads import is_sending
 from postwicket.settings import Settings
 from postwicket.store import integrity, knowledge
@@ -31,12 +32,19 @@ def verify(settings: Settings) -> Report:
 
 def check(conn: Conn) -> Report:
     report = Report(integrity.count(conn, "messages"))
-    for faults in (integrity.damage, _mail, _links, _knowledge):
-        for fault in faults(conn):
-            report.fault_count += 1
-            if report.fault_count <= MAX_SHOWN:
-                report.faults.append(fault)
+    for fault in _faults(conn):
+        report.fault_count += 1
+        if report.fault_count <= MAX_SHOWN:
+            report.faults.append(fault)
     return report
+
+
+def _faults(conn: Conn) -> Iterator[str]:
+    for faults in (integrity.damage, _mail, _links, _knowledge):
+        try:
+            yield from faults(conn)
+        except (ValueError, LookupError, TypeError) as error:
+            yield f"A row cannot be read, so the rows after it were not checked: {describe(error)}"
 
 
 def _mail(conn: Conn) -> Iterator[str]:

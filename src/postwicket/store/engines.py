@@ -22,7 +22,12 @@ _PRAGMAS = (
     "journal_size_limit = 67108864",
 )
 # We issue BEGIN ourselves, and parameters are mail, which never belongs in an error.
-_OPTIONS = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "poolclass": sa.NullPool}
+_OPTIONS = {
+    "isolation_level": "AUTOCOMMIT",
+    "hide_parameters": True,
+    "poolclass": sa.NullPool,
+    "pool_reset_on_return": None,  # Closing rolls back, and works on a lost connection too.
+}
 # A database that vanishes without a word is given up after half a minute. The URL can overrule.
 _PATIENCE = {
     "application_name": "postwicket",
@@ -109,9 +114,10 @@ def postgres_engine(url: str) -> sa.Engine:
         raise _bad_url() from None
     if "@" in options.get("host", "") + options.get("dbname", ""):  # The rest of a password.
         raise _bad_url()
+    options["client_encoding"] = "utf8"
 
     def connect() -> psycopg.Connection:
-        connection = psycopg.connect(autocommit=True, **options | {"client_encoding": "utf8"})
+        connection = psycopg.connect(autocommit=True, **options)
         connection.execute(_SESSION)
         return connection
 

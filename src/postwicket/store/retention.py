@@ -92,7 +92,7 @@ def idle_threads(conn: Conn, after: int, before: int, limit: int) -> list[tuple[
 
 
 def _reasons_to_keep() -> sa.Select[Any]:
-    m, thread = messages.c, sa.bindparam("thread")
+    m, thread = messages.c, sa.bindparam("thread", type_=sa.Text)
     unfinished = sa.or_(
         m.created_at >= sa.bindparam("before"),  # Such as mail that was released since.
         sa.exists().where(tags.c.tag.in_(_UNFINISHED_TAGS), tags.c.created_at == m.created_at),

@@ -74,6 +74,7 @@ def copy(source: Conn, target: Conn, entry_of: EntryOf) -> None:
         for rows in _batches(source, table, f'SELECT "{names}" FROM {table.name}'):
             target.insert(f'INSERT INTO {table.name} ("{names}")', rows)
     target.last_stamp = source.scalar(sa.select(counter.c.last_stamp))
+    target.run(counter.update(), last_stamp=target.last_stamp)
     for batch in integrity.all_messages(source):
         for message in batch:
             content = integrity.content(source, message)
