@@ -38,21 +38,36 @@ def _provider(settings: Settings) -> tuple[str, str]:
     return provider.lower(), name.strip()
 
 
+def _require_usable(settings: Settings) -> None:
+    if (provider := _provider(settings)[0]) not in PROVIDERS:
+        message = (
+            "POSTWICKET_MODEL starts with ollama: or openai:. For another server, use "
+            "openai:NAME with POSTWICKET_MODEL_URL."
+        )
+        raise invalid(message, "invalid_setting")
+    if not all(map(importlib.util.find_spec, ("strands", provider))):
+        message = 'POSTWICKET_MODEL needs an extra: pip install "postwicket[llm]".'
+        raise invalid(message, "invalid_setting")
+    logging.getLogger("strands").setLevel(logging.CRITICAL)  # Its errors can quote mail.
+
+
 @asynccontextmanager
 async def check_setting(room: Mailroom, app: object) -> AsyncIterator[None]:
     """A model that can never work is told at the start, not at the first mail."""
     if room.settings.model:
-        if (provider := _provider(room.settings)[0]) not in PROVIDERS:
-            message = (
-                "POSTWICKET_MODEL starts with ollama: or openai:. For another server, use "
-                "openai:NAME with POSTWICKET_MODEL_URL."
-            )
-            raise invalid(message, "invalid_setting")
-        if not all(map(importlib.util.find_spec, ("strands", provider))):
-            message = 'POSTWICKET_MODEL needs an extra: pip install "postwicket[llm]".'
-            raise invalid(message, "invalid_setting")
-        logging.getLogger("strands").setLevel(logging.CRITICAL)  # Its errors can quote mail.
+        _require_usable(room.settings)
     yield
+
+
+async def check(settings: Settings) -> None:
+    """Ask the model one tiny thing, and raise in plain words if it cannot answer."""
+    _require_usable(settings)
+    schema = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+    if (
+        as_object(await ask(settings, 'Answer with the JSON {"ok": true}.', {}, schema=schema))
+        is None
+    ):
+        raise nonsense()
 
 
 SERVICES = (check_setting,)

@@ -27,6 +27,19 @@ _PLAIN_WORDS = frozenset(
         "message writing reaching out best kind regards wishes sincerely hope helps hi hello"
     )
 )
+# Words that frame a question. "My" is none: "Where is my parcel?" is about one parcel.
+_ASKING_WORDS = (_PLAIN_WORDS - {"my", "no", "not", "t"}) | frozenset(
+    _WORD.findall(
+        "what when where which how time times long much many take takes could would will may "
+        "should tell let know like want wanted wonder wondering was am m d if whether any as by "
+        "about get use need offer provide allowed available possible usual usually just quick"
+    )
+)
+_ENDING = re.compile(r"(?<=[^\W\d]{3})(?:ing|ed|es|e|s|y)$")
+_REQUEST = re.compile(
+    r"\b(?:please|kindly|also|need|must|(?:could|can|would|will) you|send|call|cancel|change|add"
+    r"|book|reserve|order|remove|confirm|let (?:me|us) know|still|wrong|broken|problem|urgent)"
+)
 
 
 def sentences(text: str) -> list[str]:
@@ -65,18 +78,25 @@ def unsupported(text: str, sources: str) -> list[str]:
     return [fact for fact in dict.fromkeys(_facts(text)) if fact not in known]
 
 
-def _stems(text: str) -> set[str]:
-    return {word[:5] for word in words(text) if word not in _PLAIN_WORDS}
+def _stems(text: str, without: frozenset[str] = _PLAIN_WORDS) -> set[str]:
+    return {_ENDING.sub("", word) for word in words(text) if word not in without}
 
 
 def _denies(sentence: str) -> bool:
     return bool(_DENIAL.search(fold(sentence)))
 
 
-def unmentioned(question: str, source: str) -> bool:
-    """Whether a question names a place, a product or a number that the source does not."""
-    names = [word for word in _WORD.findall(question)[1:] if not word.islower() and word != "I"]
-    return bool(_stems(" ".join(names)) - _stems(source))
+def covers(source: str, question: str) -> bool:
+    """Whether the source has every word that says what the question is about.
+
+    Nearness in meaning cannot tell: "Can I bring my cat?" is very near a passage on dogs.
+    """
+    return _stems(question, _ASKING_WORDS) <= _stems(source, frozenset())
+
+
+def wants_more(sentence: str) -> bool:
+    """Whether a sentence beside the questions may be a request or a complaint."""
+    return bool(_REQUEST.search(fold(sentence))) or _denies(sentence)
 
 
 def keeps_to(text: str, source: str) -> bool:

@@ -17,7 +17,7 @@ RELATED = 0.25
 WORTH_A_DRAFT = 0.4
 ANSWERS = 0.5
 LEAD = 0.05  # Over the next passage.
-MAX_UNASKED = 300  # Characters beside the questions and the courtesies.
+MAX_UNASKED = 200  # Characters beside the questions and the courtesies.
 
 
 @dataclass(slots=True)
@@ -32,16 +32,25 @@ def _answers(question: str, matches: list[Match]) -> bool:
     best, *others = matches
     if best.likeness < ANSWERS or (others and best.likeness - others[0].likeness < LEAD):
         return False
-    # “Do you ship to Canada?” is near any passage on shipping.
-    return not questions.unmentioned(question, " ".join([best.passage.title, *best.passage.cues]))
+    return questions.covers(" ".join([best.passage.title, *best.passage.cues]), question)
+
+
+def _says_more(case: Case, asked: list[str]) -> bool:
+    """An automatic reply ends the matter, so nothing else in the mail may need a person."""
+    rest = [s for s in questions.sentences(case.text) if not any(s in q for q in asked)]
+    unasked = sum(len(s) for s in rest if not questions.is_courtesy(s))
+    too_long = unasked > MAX_UNASKED or len(case.text) > questions.MAX_READ
+    return too_long or any(map(questions.wants_more, rest))
 
 
 async def from_knowledge(room: Mailroom, inbox: Inbox, case: Case, routine: bool) -> Written:
+    """For a `routine` question, a passage that may be the answer is worth a draft."""
     asked = questions.asked(case.subject, case.text)
     few = asked[: questions.MAX_QUESTIONS]
     near = dict(zip(few, await shelf.nearest(room, inbox.id, few), strict=True)) if few else {}
-    least = WORTH_A_DRAFT if routine else ANSWERS
-    matched = {q: found for q, found in near.items() if found and found[0].likeness >= least}
+    sure = {q for q, found in near.items() if found and _answers(q, found)}
+    likely = {q for q, found in near.items() if found and found[0].likeness >= WORTH_A_DRAFT}
+    matched = {q: near[q] for q in few if q in (likely if routine else sure)}
     passages = list(dict.fromkeys(found[0].passage for found in matched.values()))
     open_questions = [f"> {question}" for question in few if question not in matched]
     if not passages:
@@ -50,12 +59,11 @@ async def from_knowledge(room: Mailroom, inbox: Inbox, case: Case, routine: bool
 
     titles = ", ".join(dict.fromkeys(f"“{passage.title}”" for passage in passages))
     reasons = [f"The reply is taken from {titles}."]
-    rest = [s for s in questions.sentences(case.text) if s not in asked]
     if len(matched) < len(asked):
         reasons.append("Your knowledge answers only some of what is asked.")
-    elif not all(_answers(question, found) for question, found in matched.items()):
+    elif len(sure) < len(matched):
         reasons.append("The passage may not be the answer.")
-    elif sum(len(s) for s in rest if not questions.is_courtesy(s)) > MAX_UNASKED:
+    elif _says_more(case, asked):
         reasons.append("The mail says more than the passage answers.")
     parts = [*(passage.text for passage in passages), *open_questions, inbox.display_name]
     return Written("\n\n".join(filter(None, parts)), reasons, passages, len(reasons) == 1)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NotRequired, cast
+from typing import Any, Literal, cast
 
 from typing_extensions import TypedDict
 
@@ -20,10 +20,11 @@ from postwicket.triage import guards
 from postwicket.triage.rules import CONDITIONS, MAX_RULES, Rule, RuleAction, parse_rule, read_rules
 
 log = logging.getLogger(__name__)
-_Values = NotRequired[list[str]]
+_Values = list[str]
 _Conditions = TypedDict(
     "_Conditions",
     {"from": _Values, "inbox": _Values, "list": _Values, "subject": _Values, "text": _Values},
+    total=False,
 )
 
 

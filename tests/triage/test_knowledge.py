@@ -1,0 +1,92 @@
+import pytest
+
+from postwicket.triage import questions
+from postwicket.triage.passages import split
+from rigs.triage import ANSWER, FACTS, QUESTION, Desk
+
+
+def test_the_client_keeps_and_finds_documents(start):
+    pw = start()
+    client, mine, other = pw.client(), pw.inbox(), pw.inbox()
+    shared = client.knowledge.create("Returns", "Unused items go back within 30 days.")
+    own = client.knowledge.create("Macros", "Sorry about the items.", inbox_id=mine["id"])
+
+    def found(words, **options):
+        return {one["id"] for one in client.knowledge.search(words, **options)["data"]}
+
+    assert found("items", inbox_id=mine["id"]) == {shared["id"], own["id"]}
+    assert found("items", inbox_id=other["id"]) == {shared["id"]}
+    assert [d["id"] for d in client.knowledge.list(inbox_id=mine["id"])["data"]] == [own["id"]]
+    outsider = pw.key(other)
+    assert pw.refusal("GET", f"/v1/knowledge/{own['id']}", key=outsider)[0] == 404
+    assert pw.refusal("DELETE", f"/v1/knowledge/{shared['id']}", key=outsider)[0] == 403
+    assert pw.refusal("PATCH", f"/v1/knowledge/{own['id']}", {"body": " "})[0] == 400
+    assert client.knowledge.update(own["id"], body="Kettles.", inbox_id=None)["inbox_id"] is None
+    assert (found("items"), found("kettles")) == ({shared["id"]}, {own["id"]})
+    client.knowledge.delete(own["id"])
+    assert found("kettles") == set()
+
+
+def test_replies_follow_an_edit_and_use_no_other_inboxes_knowledge(pw):
+    desk, bare = Desk(pw, FACTS), Desk(pw)
+    desk.get(QUESTION)
+    pw.call("PATCH", f"/v1/knowledge/{desk.facts['id']}", {"body": FACTS.replace("17", "18")})
+    desk.get(QUESTION)
+    bare.get(QUESTION)
+    assert [draft["text"] for draft in desk.drafts()] == [ANSWER.replace("17", "18"), ANSWER]
+    assert bare.drafts()[0]["text"].strip() == "> What are your opening hours?"
+
+
+def test_the_command_adds_a_windows_file_and_replaces_only_when_told(pw, box, tmp_path):
+    (file := tmp_path / "FAQ.MD").write_bytes(f"\ufeff{FACTS}".replace("\n", "\r\n").encode())
+    add = ("knowledge", "add", "--inbox", box["address"])
+    pw.cli(*add, tmp_path)
+    assert "--replace" in pw.cli(*add, file, check=False).stderr
+    pw.cli(*add, file, "--replace")
+    [item] = pw.call("GET", "/v1/knowledge", inbox_id=box["id"])["data"]
+    document = pw.call("GET", f"/v1/knowledge/{item['id']}")
+    assert (document["title"], document["body"]) == ("Shop facts", FACTS)
+
+
+def test_passages_are_plain_text_without_the_authors_notes():
+    body = (
+        "---\nowner: me\n---\n## Pets\n\n**Dogs** are welcome.<!-- cats, too -->\n\nNot upstairs."
+    )
+    [passage] = split("1", "Facts", body)
+    assert (passage.heading, passage.text) == ("Pets", "Dogs are welcome.\n\nNot upstairs.")
+
+
+def test_a_plain_list_of_questions_and_answers_is_cut_at_each_question():
+    found = split("1", "FAQ", "Q: Do you ship?\nA: Yes, weekly.\nQ: Can I visit?\nA: Any day.")
+    assert [(p.heading, p.text) for p in found] == [
+        ("Do you ship?", "Yes, weekly."),
+        ("Can I visit?", "Any day."),
+    ]
+
+
+def test_a_wrapped_question_is_read_whole():
+    text = "Hi,\nCould you tell me whether the shop on the corner is open on\nSunday?\nDana"
+    assert questions.asked("Hello", text) == [
+        "Could you tell me whether the shop on the corner is open on Sunday?"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("Hello Dana,\n\nWe are open Monday to Friday from 9:00 to 17:00.\n\nBest regards", True),
+        ("We are open Monday to Friday from 9:00 to 19:00.", False),
+        ("We are open on Sunday.", False),
+        ("We are open Monday to Friday. Parking is free.", False),
+        (f"{ANSWER} See shop.example/hours", False),
+        ("Thank you for your message.", False),
+    ],
+)
+def test_a_reply_keeps_to_its_source_only_if_it_adds_and_reverses_nothing(reply, kept):
+    assert questions.keeps_to(reply, ANSWER) is kept
+
+
+def test_an_amount_is_not_supported_by_a_longer_one_or_another_currency():
+    text = "Pay $12 or €120 at https://a.example/x, or ask help@a.example."
+    source = "It costs $120: https://a.example/xy (help@a.example)"
+    assert questions.unsupported(text, source) == ["$12", "€120", "https://a.example/x"]
