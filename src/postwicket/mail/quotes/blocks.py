@@ -2,8 +2,8 @@
 
 import re
 
-from postwicket.mail.quotes_attributions import MAX_LINE
-from postwicket.mail.quotes_marks import Kind, Mark, find_mark
+from postwicket.mail.quotes.attributions import MAX_LINE
+from postwicket.mail.quotes.marks import Kind, Mark, find_mark
 
 _PREFIX = re.compile(r"[> \t]*")
 # Used in place of ">", and trusted only under an attribution. "AB>" has the writer's initials.

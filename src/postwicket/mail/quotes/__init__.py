@@ -8,22 +8,22 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from postwicket.mail.invisible import without_invisible
-from postwicket.mail.quotes_blocks import (
+from postwicket.mail.quotes.blocks import (
     has_unmarked_lines,
     is_quoted,
     last_paragraph,
     quote_end,
     quoted_mark,
 )
-from postwicket.mail.quotes_footers import without_footers
-from postwicket.mail.quotes_intent import (
+from postwicket.mail.quotes.footers import without_footers
+from postwicket.mail.quotes.intent import (
     history_matters,
     introduces,
     is_forward,
     is_reply,
     points_below,
 )
-from postwicket.mail.quotes_marks import Kind, Mark, find_mark, next_text
+from postwicket.mail.quotes.marks import Kind, Mark, find_mark, next_text
 from postwicket.mail.records import HtmlText, Parsed
 
 MAX_EXAMINED = 2000  # Lines that might be marks or start quotes. What follows them is kept.

@@ -12,8 +12,8 @@ from postwicket.mail import wordlists
 from postwicket.mail.automatic import has_auto_reply_subject
 from postwicket.mail.compose import bare_subject
 from postwicket.mail.records import Parsed, Report
-from postwicket.mail.report_causes import cause, has_code, status_in
-from postwicket.mail.report_notice import (
+from postwicket.mail.reports.causes import cause, has_code, status_in
+from postwicket.mail.reports.notice import (
     FEEDBACK_TYPE,
     MAX_RECIPIENTS,
     Notice,

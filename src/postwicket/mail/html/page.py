@@ -5,7 +5,7 @@ A method that opens an element returns the method to call at the element's end.
 
 from collections.abc import Callable
 
-from postwicket.mail.html_style import Attributes
+from postwicket.mail.html.style import Attributes
 from postwicket.mail.records import Link
 
 Closer = Callable[[], None]

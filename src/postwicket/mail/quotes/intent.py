@@ -5,10 +5,10 @@ Outlook and others lay out a forward, and a reply with answers inside it, just l
 
 import re
 
-from postwicket.mail import quotes_words as words
-from postwicket.mail.quotes_attributions import MAX_LINE
-from postwicket.mail.quotes_marks import Kind, Mark, label_of
-from postwicket.mail.quotes_words import fold
+from postwicket.mail.quotes import words
+from postwicket.mail.quotes.attributions import MAX_LINE
+from postwicket.mail.quotes.marks import Kind, Mark, label_of
+from postwicket.mail.quotes.words import fold
 from postwicket.mail.records import Parsed
 
 _PREFIX = re.compile(r"\s*(?:\[[^\]]{0,40}\]\s*){0,3}\[?([^\W\d][^:：\[]{0,14})(?:\[\d+\])?[:：]")

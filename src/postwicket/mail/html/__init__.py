@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from postwicket.mail.html_limits import within_limits
-from postwicket.mail.html_page import OUTLOOK_RULE, Page
-from postwicket.mail.html_style import (
+from postwicket.mail.html.limits import within_limits
+from postwicket.mail.html.page import OUTLOOK_RULE, Page
+from postwicket.mail.html.style import (
     STYLING_ATTRIBUTES,
     Attributes,
     Look,

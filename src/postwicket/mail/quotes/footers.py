@@ -2,8 +2,8 @@
 
 import re
 
-from postwicket.mail import quotes_words as words
-from postwicket.mail.quotes_words import fold
+from postwicket.mail.quotes import words
+from postwicket.mail.quotes.words import fold
 
 _MAX_SIGNATURE_LINES = 20
 _FOOTER_REACH = 30  # How far above the end a footer may stand, over a name or a disclaimer.

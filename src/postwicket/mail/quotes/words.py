@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from ahocorasick_rs import AhoCorasick
 
-_FOLDER = files(__package__) / "data"
+_FOLDER = files("postwicket.mail") / "data"
 _DATA = tomllib.loads((_FOLDER / "quotes.toml").read_text("utf-8"))
 _PREFIXES = tomllib.loads((_FOLDER / "compose_subject_prefixes.toml").read_text("utf-8"))
 

@@ -7,8 +7,8 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from postwicket.mail import quotes_words as words
-from postwicket.mail.quotes_words import fold
+from postwicket.mail.quotes import words
+from postwicket.mail.quotes.words import fold
 
 MAX_LINE = 500
 DECORATION = " \t-_=*—–─━~#<>[]:：.|"

@@ -4,9 +4,9 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from postwicket.mail import quotes_words as words
-from postwicket.mail.html_page import OUTLOOK_RULE
-from postwicket.mail.quotes_attributions import (
+from postwicket.mail.html.page import OUTLOOK_RULE
+from postwicket.mail.quotes import words
+from postwicket.mail.quotes.attributions import (
     ADDRESS,
     DECORATION,
     MAX_LINE,
@@ -16,7 +16,7 @@ from postwicket.mail.quotes_attributions import (
     attribution_ending_at,
     has_date,
 )
-from postwicket.mail.quotes_words import fold
+from postwicket.mail.quotes.words import fold
 
 _RULES = ("--", "==", "__", "—", "##", "**", "*-", "<<", "- -", "──", "[", "|")
 _GMAIL_FORWARD = re.compile(r"-{10} [^-]+ -{9}")  # The same frame in every language.
