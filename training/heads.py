@@ -1,4 +1,4 @@
-"""Fit the model's linear heads. Each gets scores for the mail that it was not fitted on."""
+"""Fit the model's heads: logistic regression for sentences, kernel ridge for whole mails."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,9 @@ from sklearn.linear_model import LogisticRegression
 
 from postwicket.triage.classifier.features import BUCKETS, Buckets
 from postwicket.triage.classifier.model import gram_value
+
+RIDGE = 0.7
+SPREAD = 5  # Brings the scores near to log-odds.
 
 
 @dataclass(frozen=True)
@@ -41,16 +44,37 @@ class Head:
         return Head(self.grams * factor, self.dense * factor, self.bias * factor)
 
 
-def fit(rows: Rows, labels: np.ndarray, freedom: float = 4.0, gram_weight: float = 1.5) -> Head:
-    """Logistic regression. Rare n-grams count for more, and those seen once are left out."""
-    counts = np.bincount(rows.grams.indices, minlength=BUCKETS)
-    kept = np.flatnonzero(counts >= 2)
-    rarity = np.log(len(labels) / counts[kept])
-    rarity = (rarity * gram_weight / np.average(rarity, weights=counts[kept])).astype(np.float32)
-    inputs = sparse.hstack([rows.grams[:, kept] * rarity, sparse.csr_array(rows.dense)], "csr")
-    fitted = LogisticRegression(C=freedom, max_iter=300, tol=3e-4).fit(inputs, labels)
-    grams = np.zeros((BUCKETS, len(fitted.coef_)))
-    grams[kept] = fitted.coef_.T[: len(kept)] * rarity[:, None]
+def _rarity(grams: sparse.csr_array, weight: float) -> np.ndarray:
+    """What each n-gram is multiplied by. Rare ones count for more; those seen once, for nothing."""
+    counts = np.bincount(grams.indices, minlength=BUCKETS)
+    rarity = np.log(grams.shape[0] / np.maximum(counts, 1))
+    return (rarity * weight / np.average(rarity, weights=counts) * (counts > 1)).astype(np.float32)
+
+
+def fit_whole(rows: Rows, labels: np.ndarray) -> tuple[Head, np.ndarray]:
+    """Kernel ridge regression, given the likeness of each mail to each as `rows.dense`.
+
+    Also returns each mail's scores from a fit without it, which has a closed form.
+    """
+    rarity = _rarity(rows.grams, 1.7)
+    grams = (rows.grams * rarity).tocsr()
+    kernel = (grams @ grams.T).toarray() + rows.dense + 1 + RIDGE * np.eye(len(labels))
+    inverse = np.linalg.inv(kernel.astype(np.float32))
+    targets = SPREAD * (np.eye(labels.max() + 1)[labels] - 1 / (labels.max() + 1))
+    weights = inverse @ targets
+    head = Head(grams.T @ weights * rarity[:, None], weights, weights.sum(axis=0))
+    return head, targets - weights / np.diag(inverse)[:, None]
+
+
+def _fit(rows: Rows, labels: np.ndarray, freedom: float = 6.0) -> Head:
+    rarity = _rarity(rows.grams, 1.5)
+    kept = np.flatnonzero(rarity)
+    inputs = sparse.hstack(
+        [rows.grams[:, kept] * rarity[kept], sparse.csr_array(rows.dense)], "csr"
+    )
+    fitted = LogisticRegression(C=freedom, max_iter=300).fit(inputs, labels)
+    grams = np.zeros((BUCKETS, 1))
+    grams[kept] = fitted.coef_.T[: len(kept)] * rarity[kept, None]
     return Head(grams, fitted.coef_.T[len(kept) :], fitted.intercept_)
 
 
@@ -63,13 +87,13 @@ def fit_gravity(rows: Rows, mail: np.ndarray, grave: np.ndarray, key: np.ndarray
     """
     unmarked = grave & ~np.isin(mail, mail[key])
     used = np.flatnonzero(~grave | key | unmarked)
-    scores = fit(rows[used], grave[used], freedom=1.0).scores(rows)[:, 0]
+    scores = _fit(rows[used], grave[used], freedom=1.0).scores(rows)[:, 0]
     chosen = ~grave | key
     for number in np.unique(mail[grave]):
         own = np.flatnonzero(mail == number)
         chosen[own[np.argsort(-scores[own])[: 2 if unmarked[own[0]] else 1]]] = True
     used = np.flatnonzero(chosen)
-    return fit(rows[used], grave[used])
+    return _fit(rows[used], grave[used])
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

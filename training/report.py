@@ -9,10 +9,11 @@ from postwicket.triage.classifier.decision import Decision, Evidence, decide
 from postwicket.triage.classifier.records import ACTIONS, Limits, Opinion
 from training.corpus import Example
 
+# Each threshold is the most cautious one that reaches its aim.
 NEEDLESS_ESCALATIONS = 0.085  # The share of ordinary mail that may be escalated.
-ROUTINE_FILED = 0.80  # The least risk that files this much of the routine mail is taken...
-QUESTIONS_SEEN = 0.65  # ...and likewise for routine questions.
-FILE_FROM, REPLY_FROM = 0.6, 0.5
+ROUTINE_FILED = 0.77
+QUESTIONS_SEEN = 0.80
+FILE_FROM, REPLY_FROM = 0.6, 0.45
 
 
 def choose_and_print(
@@ -31,7 +32,7 @@ def choose_and_print(
         return np.mean(np.array([each.action for each in decisions(limits)])[among] == action)
 
     def least(enough) -> float:
-        return next((round(x, 3) for x in np.arange(0.005, 0.5, 0.005) if enough(x)), 0.5)
+        return next((n / 200 for n in range(1, 100) if enough(n / 200)), 0.5)
 
     ordinary, routine, questions = truth != "escalate", truth == "file", truth == "reply"
     escalate = least(

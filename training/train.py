@@ -69,27 +69,16 @@ class Sentences:
         return np.split(head.scores(self.rows)[:, 0], np.flatnonzero(np.diff(self.mail)) + 1)
 
 
-def folds(count: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    return list(KFold(FOLDS, shuffle=True, random_state=SEED).split(np.arange(count)))
-
-
-def held_out(rows: Rows, labels: np.ndarray) -> np.ndarray:
-    scores = np.zeros((len(labels), labels.max() + 1))
-    for fitted, held in folds(len(labels)):
-        scores[held] = heads.fit(rows[fitted], labels[fitted]).scores(rows[held])
-    return scores
-
-
 def calibrated(name: str, rows: Rows, labels: np.ndarray) -> Head:
-    scores = held_out(rows, labels)
+    head, scores = heads.fit_whole(rows, labels)
     print(f"{name}: {np.mean(scores.argmax(axis=1) == labels):.1%} right")
-    return heads.fit(rows, labels).times(heads.sharpness(scores, labels))
+    return head.times(heads.sharpness(scores, labels))
 
 
 def evidence(seen: Sequence[Features], whole: np.ndarray, encoded: Sentences) -> np.ndarray:
     """The last head's input for each mail, from heads that did not see that mail."""
     rows = {}
-    for fitted, held in folds(len(seen)):
+    for fitted, held in KFold(FOLDS, shuffle=True, random_state=SEED).split(whole):
         gravity = encoded.scores(encoded.fit(fitted))
         rows |= {n: model.evidence_of(seen[n], whole[n], gravity[n]) for n in held}
     return np.array([rows[number] for number in range(len(seen))])
@@ -106,20 +95,27 @@ def train(examples: Sequence[Example], encoder: Encoder) -> dict[str, np.ndarray
     ]
     meanings = np.concatenate([each.meanings for each in seen])
     encoded = Sentences(examples, [each.sentences for each in seen], meanings)
-    rows = Rows.of([each.grams for each in seen], [model.whole_of(each) for each in seen])
+    vectors = np.array([each.meaning for each in seen]) * model.LEVELS
+    vectors = vectors.round().clip(-127, 127)
+    flags = np.array([each.flags for each in seen])
+    near = [model.likeness(each.meaning, each.flags, vectors, flags) for each in seen]
+    rows = Rows.of([each.grams for each in seen], near)
 
     actions = np.array([ACTIONS.index(example.action) for example in examples])
     grave = np.flatnonzero([example.action == "escalate" for example in examples])
     stakes = np.array([STAKES.index(examples[number].stakes) for number in grave])
     categories = np.array([CATEGORIES.index(example.category) for example in examples])
+    fitted["action"], whole = heads.fit_whole(rows, actions)
+    kinds = calibrated("stakes", Rows(rows.grams[grave], rows.dense[grave][:, grave]), stakes)
+    spread = np.zeros((len(examples), len(STAKES)))
+    spread[grave] = kinds.dense
     fitted |= {
         "sentence": encoded.fit(everything),
-        "action": heads.fit(rows, actions),
-        "stakes": calibrated("stakes", rows[grave], stakes),
+        "stakes": Head(kinds.grams, spread, kinds.bias),
         "category": calibrated("category", rows, categories),
         "urgency": calibrated("urgency", rows, np.array([each.urgency for each in examples])),
     }
-    inputs = evidence(seen, held_out(rows, actions), encoded)
+    inputs = evidence(seen, whole, encoded)
     verdict = LogisticRegression(max_iter=1000).fit(inputs, actions)
     known = [decision.gather(each.mail, own) for each, own in zip(examples, said, strict=True)]
     limits = report.choose_and_print(examples, known, verdict.predict_proba(inputs))
@@ -129,6 +125,8 @@ def train(examples: Sequence[Example], encoder: Encoder) -> dict[str, np.ndarray
         for part, values in vars(head).items()
     }
     return parts | {
+        "known.meanings": vectors.astype(np.int8),
+        "known.flags": flags.astype(np.float16),
         "verdict.dense": verdict.coef_.T.astype(np.float32),
         "verdict.bias": verdict.intercept_.astype(np.float32),
         "limits": np.array(astuple(limits), dtype=np.float32),

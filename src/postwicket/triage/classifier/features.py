@@ -22,6 +22,7 @@ _SENTENCE_TOKENS = 56
 _BUDGET = 280  # Tokens of single sentences encoded for one mail, at about 0.05 ms each.
 _LEAST_COST = 14  # What the shortest call to the encoder costs, counted in tokens.
 _OPENING_LETTERS = 2500
+GENERAL_FLAGS = 7  # The first flags, which say what sort of mail it is.
 _WORD = re.compile("[\u0e00-\u0e7f\u3040-\ud7af]|[^ \u0e00-\u0e7f\u3040-\ud7af]+")
 _DIGITS = re.compile(r"\d+")
 _NOT_A_LETTER = re.compile(r"[\W\d_]+")
@@ -29,7 +30,7 @@ _NOT_A_LETTER = re.compile(r"[\W\d_]+")
 
 @dataclass(frozen=True)
 class Features:
-    opening: Floats  # The meaning of the subject and the first lines.
+    meaning: Floats  # Of the whole mail: its opening and its encoded sentences together.
     grams: Buckets
     flags: Floats
     sentences: list[Sentence]  # Those that were encoded...
@@ -49,8 +50,10 @@ def extract(
             break
         chosen.append(sentence)
         meanings.append(encoder.vector(tokens))
+    meaning = encoder.vector(encoder.tokens(opening, _OPENING_TOKENS))
+    meaning = meaning + _unit(np.mean(meanings, axis=0))
     return Features(
-        opening=encoder.vector(encoder.tokens(opening, _OPENING_TOKENS)),
+        meaning=_unit(meaning),
         grams=_mail_grams(mail, said),
         flags=_flags(mail, said),
         sentences=chosen,
@@ -58,8 +61,12 @@ def extract(
     )
 
 
+def _unit(vector: Floats) -> Floats:
+    return vector / np.linalg.norm(vector)
+
+
 def sentence_grams(sentence: Sentence) -> Buckets:
-    marks = sorted(sentence.cues)
+    marks = sorted(sentence.cues.keys() - {"english", "yours"})
     pairs = (f"#{one}#{other}" for at, one in enumerate(marks) for other in marks[at:])
     return _hashed([*_word_grams(sentence.folded), *pairs])
 
@@ -100,10 +107,11 @@ def _flags(mail: Mail, said: Sequence[Sentence]) -> Floats:
         mail.automatic and not bulk,
         guards.alarm(said, bulk) is not None,
         guards.topic(said) is not None,
+        "english" in found,
+        min(length, 1000) / 1000,
         any("?" in sentence.folded for sentence in said),
         subject.startswith(" re "),
         subject.startswith((" fw ", " fwd ")),
-        min(length, 1000) / 1000,
         *(name in found for name in cues.names()),
     ]
     return np.array(flags, dtype=np.float32)

@@ -1,7 +1,7 @@
-"""The trained model: linear heads over the features, whose weights are in data/weights.npz.
+"""The trained model, whose weights are in data/weights.npz. training/train.py fits it.
 
-One head reads the mail as a whole, another finds its gravest sentence, and a third weighs the
-two. training/train.py fits them.
+One head judges the mail as a whole, by its n-grams and its likeness to each training mail. Another
+finds its gravest sentence, and a third weighs the two.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from postwicket.triage.classifier import features
-from postwicket.triage.classifier.encoder import Encoder, Floats
+from postwicket.triage.classifier.encoder import SIZE, Encoder, Floats
 from postwicket.triage.classifier.features import Buckets, Features
 from postwicket.triage.classifier.records import (
     ACTIONS,
@@ -27,10 +27,7 @@ from postwicket.triage.classifier.sentences import Sentence
 _T = TypeVar("_T")
 
 PROBE = "The encoder that these weights were trained with."
-
-
-class WrongEncoderError(Exception):
-    """The encoder's vectors would mean nothing to our weights."""
+LEVELS = 400  # The training mail's vectors are stored as bytes, in steps of 1/LEVELS.
 
 
 class Model:
@@ -40,13 +37,12 @@ class Model:
             stored = np.load(source, allow_pickle=False)
             self._weights: Mapping[str, Floats] = {k: stored[k].astype(np.float32) for k in stored}
         self._limits = Limits(*self._weights["limits"].tolist())
-        probe, expected = self.embed([PROBE])[0], self._weights["probe"]
-        if probe.shape != expected.shape or probe @ expected < 0.9:
-            raise WrongEncoderError
+        if self.embed([PROBE])[0] @ self._weights["probe"] < 0.9:
+            raise ValueError("it is not the encoder that the weights were trained with")
 
     def embed(self, texts: Sequence[str]) -> Floats:
         vectors = [self._encoder.vector(self._encoder.tokens(text)) for text in texts]
-        return np.array(vectors, dtype=np.float32) if vectors else np.zeros((0, 384), np.float32)
+        return np.array(vectors, dtype=np.float32).reshape(len(texts), SIZE)
 
     def opinion(self, mail: Mail, said: Sequence[Sentence]) -> Opinion:
         # Every sentence is scored by its words, so that a late one can be among those encoded.
@@ -57,7 +53,8 @@ class Model:
             self._head("sentence", grams[sentence.text], meaning)[0]
             for sentence, meaning in zip(seen.sentences, seen.meanings, strict=True)
         ]
-        whole = whole_of(seen)
+        known = self._weights["known.meanings"], self._weights["known.flags"]
+        whole = likeness(seen.meaning, seen.flags, *known)
         evidence = evidence_of(seen, self._head("action", seen.grams, whole), np.array(gravity))
         action = evidence @ self._weights["verdict.dense"] + self._weights["verdict.bias"]
         return Opinion(
@@ -66,14 +63,14 @@ class Model:
             category=_chances(CATEGORIES, self._head("category", seen.grams, whole)),
             urgency=_chances(URGENCIES, self._head("urgency", seen.grams, whole)),
             limits=self._limits,
-            vector=seen.opening.astype("<f4").tobytes(),
+            vector=seen.meaning.astype("<f4").tobytes(),
         )
 
     def _head(self, name: str, grams: Buckets, dense: Floats | None = None) -> Floats:
         weights = self._weights
         scores: Floats = weights[f"{name}.grams"][grams].sum(axis=0) * gram_value(grams)
         if dense is not None:
-            scores += dense @ weights[f"{name}.dense"]
+            scores += np.einsum("i,ij->j", dense, weights[f"{name}.dense"])
         return scores + weights[f"{name}.bias"]
 
 
@@ -82,15 +79,20 @@ def gram_value(grams: Buckets) -> float:
     return float((len(grams) + 10) ** -0.5)
 
 
-def whole_of(seen: Features) -> Floats:
-    return np.concatenate([seen.opening, seen.meanings.mean(axis=0), seen.flags * 0.25])
+def likeness(meaning: Floats, flags: Floats, meanings: Floats, all_flags: Floats) -> Floats:
+    """The kernel: how near one mail is to each training mail, in meaning and in flags."""
+    # einsum stays on this thread, where a matrix product would wake one for every core.
+    cosine = np.einsum("ij,j->i", meanings, meaning) / LEVELS
+    alike = np.exp(-np.square(all_flags - flags).sum(axis=1) / 8)
+    near: Floats = (2 * np.exp(2 * cosine - 2) + 0.5) * alike + 0.5 * cosine
+    return near
 
 
 def evidence_of(seen: Features, whole: Floats, gravity: Floats) -> Floats:
     """The last head's input: the scores of the whole, of the two gravest sentences, and flags."""
     second, first = np.sort(gravity)[-2:] if len(gravity) > 1 else (gravity[0], gravity[0])
-    bulk = seen.flags[0]
-    return np.concatenate([whole, [first, second, first * bulk], seen.flags[:4]], dtype=np.float32)
+    flags = seen.flags[: features.GENERAL_FLAGS]
+    return np.concatenate([whole, [first, second], flags, flags * first / 4], dtype=np.float32)
 
 
 def _chances(names: Sequence[_T], scores: Floats) -> dict[_T, float]:

@@ -1,0 +1,102 @@
+"""What holds with no model at all."""
+
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from postwicket.triage.classifier import Classifier, Mail, cues, guards
+
+LIST = {"list-unsubscribe": ["<mailto:leave@news.example>"]}
+
+
+def mail(text, subject="Note", sender="ines@mill.example", headers=None, **more):
+    return Mail(sender, subject, text, bool(headers), headers or {}, **more)
+
+
+@pytest.mark.parametrize(
+    ("text", "stakes"),
+    [
+        ("The flour account is past due.", "money"),
+        ("Our bank details have changed.", "money"),
+        ("Die Rechnung für das Mehl ist seit Mai fällig.", "money"),
+        ("小麦粉の代金が未納です。", "money"),
+        ("Vous recevrez une mise en demeure.", "legal"),
+        ("Could you countersign the lease?", "legal"),
+        ("Ваш пароль был изменён.", "security"),
+        ("您的账户出现异常登录。", "security"),
+        ("El abuelo falleció anoche.", "personal"),
+        ("Please accept my resignation.", "personal"),
+        ("Is the mill open on Mondays?", None),
+        ("Thank you for your payment of the invoice that was due on Monday.", None),
+        ("We pursue you with the summonses of spring.", None),
+    ],
+)
+def test_wording_shows_the_stakes(text, stakes):
+    assert guards.stakes_in(mail(text)) == stakes
+
+
+@pytest.mark.parametrize(
+    "words", ["PAST DUE", "past-due", "past\r\ndue", "pa\u200bst\u00a0due", "ｐａｓｔ ｄｕｅ"]
+)
+def test_spelling_and_wrapping_do_not_hide_a_phrase(words):
+    assert guards.stakes_in(mail(f"The flour account is {words}.")) == "money"
+
+
+def test_attachment_names_are_read():
+    assert guards.stakes_in(mail("See this.", filenames=["cease_and_desist.pdf"])) == "legal"
+
+
+def test_list_mail_alarms_only_about_the_reader():
+    assert guards.stakes_in(mail("Half of all mills are in arrears.", headers=LIST)) is None
+    assert guards.stakes_in(mail("Your account is in arrears.", headers=LIST)) == "money"
+
+
+def test_end_of_a_huge_mail_is_read():
+    text = "The wheel turns. " * 200_000 + "We will take legal action."
+    assert guards.stakes_in(mail(text)) == "legal"
+
+
+def test_every_guard_names_lists_that_exist():
+    used = {name for g in (*guards.ALARMS, *guards.TOPICS) for name in (*g.needs, *g.unless)}
+    assert used <= set(cues.names())
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        mail("Undeliverable: past due", sender="MAILER-DAEMON@mx.example"),
+        mail("Back in May, I am in the hospital.", headers={"auto-submitted": "auto-replied"}),
+        mail("Your verification code is 482913.", headers={"auto-submitted": "auto-generated"}),
+    ],
+)
+def test_machine_notices_are_filed(notice):
+    assert Classifier().assess(notice).action == "file"
+
+
+def test_auto_reply_header_does_not_hide_a_debt():
+    disguised = mail("Your rent is overdue.", headers={"auto-submitted": "auto-replied"})
+    assert Classifier().assess(disguised).action == "escalate"
+
+
+def test_without_the_model_guards_run_and_the_rest_goes_to_a_person(tmp_path):
+    classifier = Classifier.load(str(tmp_path))
+    assert "could not be loaded" in classifier.problem
+    assert classifier.embed(["flour"]) is None
+    assert classifier.assess(mail("You still owe for the flour.")).stakes == "money"
+    rest = classifier.assess(mail("Is the mill open on Mondays?"))
+    assert (rest.action, rest.unsure, rest.vector) == ("draft", True, None)
+
+
+def test_import_leaves_the_heavy_libraries_unloaded():
+    code = "import sys, postwicket.triage.classifier; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "onnxruntime", "tokenizers", "huggingface_hub"} & set(loaded)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.text())
+def test_no_text_before_a_threat_hides_it(text):
+    assert guards.stakes_in(mail(f"{text}\n\nWe will take legal action.")) is not None
