@@ -2,8 +2,8 @@
 
     PYTHONPATH=tests python -m bench.mailboxes [--backlog 10000] [--idle 50] [--rounds 100]
 
-Triage is switched off after connecting, so that the figures are those of syncing. CPU time and
-memory are the server's own, read from /proc.
+Without --triage, triage is switched off, so that the figures are those of syncing. CPU time and
+memory are the server's own, read from /proc. Dovecot takes half a second to announce new mail.
 """
 
 import argparse
@@ -24,10 +24,10 @@ def cpu_seconds(server):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def backlog(server, dovecot, count):
+def backlog(server, dovecot, count, triage):
     user = dovecot.user()
-    inbox = user.connect(server, history_days=0)
-    path, memory = f"/v1/inboxes/{inbox['id']}", []
+    inbox = user.connect(server, triage=triage)
+    path, memory = f"/v1/inboxes/{inbox['id']}", [0]
     server.stop()
     for seed, start in enumerate(range(0, count, 1000)):
         load = mailload.generate(min(1000, count - start), [user.address], seed)
@@ -79,7 +79,7 @@ def idle(server, dovecot, count, seconds=10):
     cpu = cpu_seconds(server)
     time.sleep(seconds)
     share, after = (cpu_seconds(server) - cpu) / seconds, resident_mb(server.process.pid)
-    print(f"{count} more idle mailboxes: {after - before:+.0f} MB, {share:.1%} of a core")
+    print(f"{count} idle mailboxes: {after - before:+.0f} MB, {share:.1%} of a core")
 
 
 def main():
@@ -87,12 +87,13 @@ def main():
     parser.add_argument("--backlog", type=int, default=10_000)
     parser.add_argument("--idle", type=int, default=50)
     parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--triage", action="store_true")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Dovecot() as dovecot:
         server = Process(Path(folder) / "data")
         try:
-            user, inbox = backlog(server, dovecot, given.backlog)
             idle(server, dovecot, given.idle)
+            user, inbox = backlog(server, dovecot, given.backlog, given.triage)
             new_mail(server, user, inbox, given.rounds)
         finally:
             server.stop()

@@ -9,6 +9,7 @@ from postwicket.imap.fetcher import Download, Fetcher
 from postwicket.imap.link import Link
 from postwicket.imap.session import Criteria, Listed, Opened, Role, Session
 from postwicket.mailroom import accounts, mailbox_status
+from postwicket.mailroom.answered import CLOCK_SLACK
 from postwicket.mailroom.mailbox_mail import Fetched, Source, notice
 from postwicket.mailroom.room import Mailroom
 from postwicket.store import mailboxes as store
@@ -18,7 +19,6 @@ from postwicket.store.mailboxes import Cursor, Mailbox, cursors
 BATCH = 200  # Messages between two moves of the cursor.
 SENT_DAYS = 90
 SENT_MESSAGES = 500
-CLOCK_SLACK = 5 * MINUTE  # Between the server's clock and ours.
 
 
 def _since(at: int) -> Criteria:
@@ -41,7 +41,8 @@ class Reader:
         done = await self._room.db.peek(self._done_before) if earlier else 0
         total = done + len(earlier)
         for start in range(0, len(earlier), BATCH):
-            await self._save(cursor, backlog={"done": done + start, "total": total})
+            progress = {"done": done + start, "total": total}
+            await self._save(cursor, is_moving=start > 0, backlog=progress)
             await self._take_new(link, cursor, opened)
             await self._take(link, cursor, opened, batch := earlier[start : start + BATCH])
             cursor.swept = batch[-1]
@@ -98,13 +99,15 @@ class Reader:
         status = mailbox_status.get(conn, self._mailbox.inbox_id)
         return status["backlog"]["done"] if status and status["backlog"] else 0
 
-    async def _save(self, cursor: Cursor, **status: object) -> None:
+    async def _save(self, cursor: Cursor, is_moving: bool = False, **status: object) -> None:
         def change(conn: Conn) -> None:
             if not store.holds(conn, self._mailbox):
                 raise Error(409, "mailbox_changed", "The mailbox was changed while it synced.")
             cursors.put(conn, cursor)
             if status and self._role == "inbox":
                 mailbox_status.change(conn, cursor.inbox_id, **status)
+                if is_moving:  # A long backlog should not show a problem that has passed.
+                    mailbox_status.note(conn, cursor.inbox_id, "receiving", None)
 
         await self._room.db.write(change)
 

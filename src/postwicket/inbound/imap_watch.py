@@ -16,7 +16,8 @@ from postwicket.mailroom import accounts, mailbox_status
 from postwicket.mailroom.mailbox_status import NEEDS_THE_OWNER, Part
 from postwicket.mailroom.room import Mailroom
 from postwicket.mailroom.runner import describe
-from postwicket.store.mailboxes import Mailbox
+from postwicket.store.conn import Conn
+from postwicket.store.mailboxes import Mailbox, holds
 from postwicket.store.signals import sleep
 
 log = logging.getLogger(__name__)
@@ -65,12 +66,16 @@ class Watch:
                 if folder := folders.get(self._role):
                     await self._reader.catch_up(link, folder)
                 if not healthy:
-                    await room.db.write(mailbox_status.note, inbox_id, _PARTS[self._role], None)
+                    await room.db.write(self._note, None)
                     healthy = True
                 if self.tried.is_set():
                     await link.wait(self._pause(link, folder, next_chore), woken)
                     self._failures = 0
                 self.tried.set()
+
+    def _note(self, conn: Conn, error: Error | None) -> None:
+        if holds(conn, self._mailbox):  # Else it is about credentials that have been replaced.
+            mailbox_status.note(conn, self._mailbox.inbox_id, _PARTS[self._role], error)
 
     def _pause(self, link: Link, folder: str | None, next_chore: int | None) -> float:
         if self._role == "junk":
@@ -93,7 +98,7 @@ class Watch:
             log.warning("Mailbox %s, %s: %s", inbox_id, part, describe(fault))
             if part == "receiving" or not refused:
                 with suppress(Error):
-                    await room.db.write(mailbox_status.note, inbox_id, part, error)
+                    await room.db.write(self._note, error)
         with room.db.signals.subscribe(f"clock:{inbox_id}") as woken:
             while (left := due_at - room.now()) > 0 and not room.db.signals.closed:
                 await sleep(woken, left / SECOND)

@@ -1,5 +1,6 @@
 """Mail that the owner has answered from their own mail app no longer awaits them here."""
 
+from postwicket.clock import MINUTE
 from postwicket.mailroom import drafts, review
 from postwicket.mailroom.access import Actor
 from postwicket.store import drafts as draft_store
@@ -11,6 +12,7 @@ from postwicket.store.mailboxes import sightings
 from postwicket.store.messages import Message
 
 NEAREST = 100  # How many of a thread's messages, or of an inbox's drafts, are looked at.
+CLOCK_SLACK = 5 * MINUTE  # Between a mailbox's clock and ours.
 _ACTOR = Actor.system("mailbox")
 
 
@@ -45,7 +47,7 @@ def found_in_sent(conn: Conn, sent: Message, *, is_recent: bool) -> None:
     for mail in messages.newest_in_thread(conn, sent.thread_id, NEAREST):
         if _answers(sent, mail):
             settle(conn, mail)
-    if is_recent:
+    if is_recent and not sent.card["automatic"]:
         waiting = draft_store.page(conn, Scope(sent.inbox_id), WAITING, None, None, NEAREST)
         for draft in waiting.items:
             if _was_sent_as(draft, sent):  # Approving it here too would send it twice.
@@ -54,5 +56,7 @@ def found_in_sent(conn: Conn, sent: Message, *, is_recent: bool) -> None:
 
 def _was_sent_as(draft: Draft, sent: Message) -> bool:
     """Mail apps give a draft a new Message-ID as they send it, so it is known by its heading."""
+    if (sent.sent_at or 0) < draft.created_at - CLOCK_SLACK:
+        return False
     to = {address for address, _ in draft.content["to"]}
     return (to, draft.content["subject"] or "") == (set(sent.card["to"]), sent.subject or "")
