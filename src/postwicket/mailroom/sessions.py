@@ -67,7 +67,10 @@ async def start_with_key(room: Mailroom, secret: str) -> str:
 
 
 async def actor_for(room: Mailroom, secret: str) -> Actor:
-    return actor_of(await room.db.peek(_key_behind, secret, "session"), room.now())
+    key = await room.db.peek(_key_behind, secret, "session")
+    if key is None or key.revoked_at:
+        raise Error(401, "unauthorized", "You are signed out. Sign in again.")
+    return actor_of(key, room.now())
 
 
 async def end(room: Mailroom, actor: Actor, secret: str) -> None:

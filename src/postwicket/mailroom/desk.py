@@ -1,0 +1,83 @@
+"""What a person looks at before deciding: one item in full, and the day's numbers."""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+from postwicket.clock import DAY, iso
+from postwicket.errors import not_found
+from postwicket.mail.addresses import show
+from postwicket.mail.records import Address, File
+from postwicket.mailroom import drafting, review, shapes, view
+from postwicket.mailroom.access import Actor, narrow, reach_inbox, reach_message
+from postwicket.mailroom.composition import ADDRESS_FIELDS
+from postwicket.mailroom.room import Mailroom
+from postwicket.store import drafts, tallies
+from postwicket.store.conn import Conn
+from postwicket.store.messages import messages
+
+OUTCOMES = ("filed", "replied", "drafted", "escalated")
+
+
+@dataclass(frozen=True, slots=True)
+class Day:
+    date: str
+    decided: dict[str, int]  # By triage's outcome.
+
+
+def _with_names(draft: drafts.Draft) -> shapes.Draft:
+    """Recipients' names leave with the mail, so whoever approves it must see them."""
+    people = {name: [show(Address(*one)) for one in draft.content[name]] for name in ADDRESS_FIELDS}
+    return cast(shapes.Draft, cast(dict[str, Any], view.draft(draft)) | people)
+
+
+async def item(room: Mailroom, actor: Actor, id: str) -> shapes.ReviewItem | None:
+    """A draft in any state, or a message. None if the message awaits nobody."""
+    actor.require("review:manage")
+    reveal = "messages:release" in actor.permissions
+
+    def query(conn: Conn) -> shapes.ReviewItem | None:
+        if draft := drafts.drafts.get(conn, id=id):
+            inbox = reach_inbox(conn, actor, draft.inbox_id, "message")
+            parent = messages.get(conn, id=draft.reply_to_message_id or "")
+            found = review.item(inbox.address, parent, draft, reveal)
+            found["draft"] = _with_names(draft)
+            return found
+        message = reach_message(conn, actor, id)
+        address = reach_inbox(conn, actor, message.inbox_id).address
+        return review.item(address, message, None, reveal) if message.attention else None
+
+    return await room.db.peek(query)
+
+
+async def draft_file(room: Mailroom, actor: Actor, draft_id: str, file_id: str) -> File:
+    actor.require("drafts:read")
+
+    def query(conn: Conn) -> File:
+        draft = drafting.reach_draft(conn, actor, draft_id)
+        about = next((file for file in draft.attachments if file["id"] == file_id), None)
+        stored = drafts.files.get(conn, draft_id=draft_id, id=file_id)
+        if not (about and stored):
+            raise not_found("attachment")
+        return File(about["filename"], about["content_type"], stored.content)
+
+    return await room.db.read(query)
+
+
+async def waiting(room: Mailroom, actor: Actor) -> int:
+    actor.require("review:manage")
+    return await room.db.peek(tallies.waiting, actor.scope.inbox_id)
+
+
+async def decisions(room: Mailroom, actor: Actor, inbox_id: str | None, days: int) -> list[Day]:
+    """Triage's decisions for each of the last UTC days, by the day that the mail came."""
+    actor.require("review:manage")
+
+    def query(conn: Conn) -> list[Day]:
+        only, start = narrow(conn, actor, inbox_id).inbox_id, (conn.now // DAY - days + 1) * DAY
+        counts = {o: tallies.by_day(conn, f"triage:{o}", only, start, days) for o in OUTCOMES}
+        return [
+            Day(iso(start + day * DAY)[:10], {o: counts[o][day] for o in OUTCOMES})
+            for day in range(days)
+        ]
+
+    return await room.db.read(query)

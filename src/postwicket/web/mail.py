@@ -1,0 +1,77 @@
+"""Browsing and searching mail, with one thread open beside the list."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from postwicket.errors import invalid
+from postwicket.mailroom import drafts, inboxes, labels, messages, search, shapes, threads
+from postwicket.store.messages import Filter
+from postwicket.web.visit import Pages, Visit
+
+pages = Pages()
+SHOWN = 40
+MAX_LISTED_INBOXES = 100
+MAX_SEARCH = 1000
+VIEWS = {
+    "all": Filter(),
+    "filed": Filter(("triage:filed",)),
+    "replied": Filter(("triage:replied",)),
+    "codes": Filter(("code",)),
+    "held": Filter(("screening:held",)),
+    "captured": Filter((f"label:{labels.CAPTURED}",)),
+    "blocked": Filter((f"label:{labels.BLOCKED}",), without=()),
+}
+
+
+async def inbox_choices(visit: Visit, chosen: str | None = None) -> list[shapes.Inbox]:
+    """The newest inboxes, and the one that is chosen here or in the URL even if it is older."""
+    room, actor, id = visit.room, visit.actor, chosen or visit.asked("inbox")
+    found = (await inboxes.page(room, actor, temporary=None, limit=MAX_LISTED_INBOXES))["data"]
+    if id and all(inbox["id"] != id for inbox in found):
+        found.append(await inboxes.get(room, actor, id))
+    return sorted(found, key=lambda inbox: (inbox["temporary"], inbox["address"]))
+
+
+async def _listing(visit: Visit) -> dict[str, Any]:
+    room, actor = visit.room, visit.actor
+    place = {name: visit.asked(name) for name in ("inbox", "view", "q", "cursor")}
+    view, words = place["view"] or "all", place["q"]
+    if view not in VIEWS or len(words or "") > MAX_SEARCH:
+        raise invalid(f"A view is one of {', '.join(VIEWS)}; a search, {MAX_SEARCH} characters.")
+    paging: dict[str, Any] = {"cursor": place["cursor"], "limit": SHOWN}
+    found: shapes.Paged[Any]
+    if words:
+        found = await search.search(room, actor, words, place["inbox"], **paging)
+    else:
+        paging |= {"summary": True, "include_held": visit.sees_held}
+        found = await messages.page(room, actor, place["inbox"], VIEWS[view], **paging)
+    by_thread: dict[str, list[shapes.Summary]] = {}
+    for message in found["data"]:
+        by_thread.setdefault(message["thread_id"], []).append(message)
+    return {
+        "place": place,
+        "view": view,
+        "views": VIEWS,
+        "rows": list(by_thread.values()),
+        "older": found["next_cursor"],
+        "inboxes": await inbox_choices(visit),
+    }
+
+
+@pages.add("GET /mail")
+async def listing(visit: Visit) -> Response:
+    return await visit.page("mail.html", thread=None, **await _listing(visit))
+
+
+@pages.add("GET /mail/{id}")
+async def thread(visit: Visit, id: str) -> Response:
+    room, actor = visit.room, visit.actor
+    found = await threads.get(room, actor, id, include_held=visit.sees_held)
+    if visit.asked("view") == "blocked" and (blocked := visit.asked("message")):
+        # A thread leaves blocked mail out, and this view is where a wrong block is noticed.
+        found["messages"] = [await messages.get(room, actor, blocked, include_held=visit.sees_held)]
+    unsent = await drafts.page(room, actor, thread_id=id, statuses=("draft", "scheduled", "failed"))
+    return await visit.page(
+        "mail.html", thread=found, drafts=unsent["data"], **await _listing(visit)
+    )
