@@ -21,8 +21,8 @@ def settings():
         )
         yield f"| `POSTWICKET_{name.upper()}` | {default} | {cell(field.description)} |"
     yield (
-        "\nClients and commands read `POSTWICKET_URL` and `POSTWICKET_API_KEY`. Without them, commands"
-        "\nuse the server and the owner's key of the data folder."
+        "\nClients and commands read `POSTWICKET_URL` and `POSTWICKET_API_KEY`. Without them,"
+        "\ncommands use the server and the owner's key of the data folder."
     )
 
 

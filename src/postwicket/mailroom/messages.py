@@ -19,7 +19,6 @@ from postwicket.store.threads import threads
 # Bodies in one answer. A page ends early at this size; a thread or a batch shortens the rest.
 MAX_ANSWER_BYTES = 32 * 1024 * 1024
 SMALL_BYTES = 512 * 1024
-_PROMOTIONS = ("label:ai:sales", "label:local:spam")
 
 
 def matching(
@@ -50,10 +49,9 @@ def matching(
     if status == "received" or screening:
         tags += ["nothing"] if direction == "outbound" else []
         direction = "inbound"
-    without += _PROMOTIONS if promotions == "exclude" else ()
-    return Filter(
-        tuple(tags), tuple(without), _PROMOTIONS if promotions == "only" else (), direction, is_read
-    )
+    if promotions != "include":
+        (tags if promotions == "only" else without).append("promotion")
+    return Filter(tuple(tags), tuple(without), direction, is_read)
 
 
 def _fitting(found: Sequence[Message]) -> int:
@@ -96,7 +94,7 @@ async def page(
     actor.require("messages:read")
     reveal, before = view.may_reveal(actor, include_held), position(cursor)
     # One index answers the plain filters. Any other may have to pass over many rows.
-    plain = only.without in ((), ("label:blocked",)) and not (only.any_of or only.is_read)
+    plain = only.without in ((), ("label:blocked",)) and not only.is_read
     run = (
         room.db.peek if plain and len(only.tags) + (only.is_read is not None) < 2 else room.db.read
     )

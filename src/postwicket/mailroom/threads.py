@@ -78,10 +78,8 @@ async def update(
 
     def change(conn: Conn) -> Thread:
         thread = reach_thread(conn, actor, thread_id)
-        marked = edits.relabel(thread.labels, add_labels, remove_labels)
-        return threads.update(
-            conn, thread, labels=marked, metadata=edits.merge(thread.metadata, metadata)
-        )
+        store.relabel(conn, thread, edits.relabel(thread.labels, add_labels, remove_labels))
+        return threads.update(conn, thread, metadata=edits.merge(thread.metadata, metadata))
 
     return view.thread(await room.db.write(change))
 

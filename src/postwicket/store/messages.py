@@ -1,7 +1,7 @@
 """Messages: a narrow row each, and the tags that make every filter an index lookup."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal, TypedDict
 
@@ -78,7 +78,7 @@ class Tag:
     created_at: int
 
 
-_UNREAD = sa.text("NOT is_read")
+_READ = {True: sa.text("is_read"), False: sa.text("NOT is_read")}
 messages = Rows(
     Message,
     "messages",
@@ -89,8 +89,11 @@ messages = Rows(
     sa.Index("messages_thread", "thread_id", "seq"),
     sa.Index("messages_inbox", "inbox_id", "created_at"),
     sa.Index("messages_direction", "inbox_id", "direction", "created_at"),
-    sa.Index(
-        "messages_unread", "inbox_id", "created_at", sqlite_where=_UNREAD, postgresql_where=_UNREAD
+    *(
+        sa.Index(
+            f"messages_{name}", "inbox_id", "created_at", sqlite_where=is_so, postgresql_where=is_so
+        )
+        for name, is_so in (("read", _READ[True]), ("unread", _READ[False]))
     ),
 )
 tags = Rows(
@@ -106,9 +109,9 @@ def tags_of(m: Message) -> set[Tag]:
     """Everything uncommon about a message. Changing this changes the store's format."""
     names = [f"label:{label}" for label in m.labels]
     if m.direction == "inbound":
-        names.append(f"from:{m.sender}")
+        names += [f"from:{m.sender}", *(f"with:{address}" for address in m.recipients)]
     else:
-        names += [f"status:{m.status}", *(f"to:{address}" for address in m.recipients)]
+        names += ["outbound", f"status:{m.status}", *(f"to:{address}" for address in m.recipients)]
     if m.channel != "email":
         names.append(f"channel:{m.channel}")
     if m.type != "message":
@@ -119,6 +122,8 @@ def tags_of(m: Message) -> set[Tag]:
         names += ["attention", f"attention:{m.attention}"]
     if m.triage:
         names.append(f"triage:{m.triage['outcome']}")
+    if "ai:sales" in m.labels or "local:spam" in m.labels:
+        names.append("promotion")
     if m.ai.get("verification"):
         names.append("code")
     if NEEDS_HUMAN in m.labels and not m.is_read:
@@ -155,7 +160,6 @@ class Filter:
 
     tags: tuple[str, ...] = ()
     without: tuple[str, ...] = ("label:blocked",)
-    any_of: tuple[str, ...] = ()
     direction: Direction | None = None
     is_read: bool | None = None
 
@@ -165,6 +169,8 @@ def _listing(scope: Scope, only: Filter, ascending: bool) -> Prepared:
     """Building a query costs more than running it, so each shape is built once."""
     m = messages.c
     query, at, inbox = messages.select, m.created_at, m.inbox_id
+    if only.direction == "outbound" and not scope.inbox_id:
+        only = replace(only, tags=(*only.tags, "outbound"))
     if only.tags:
         lead = tags.table.alias("lead")
         at, inbox = lead.c.created_at, lead.c.inbox_id
@@ -177,12 +183,11 @@ def _listing(scope: Scope, only: Filter, ascending: bool) -> Prepared:
 
     where: list[Any] = [inbox == sa.bindparam("inbox_id") if scope.inbox_id else scope.where(inbox)]
     where += [tagged(name) for name in only.tags[1:]] + [~tagged(name) for name in only.without]
-    if only.any_of:
-        where.append(sa.or_(*map(tagged, only.any_of)))
     if only.direction:
-        where.append(m.direction == only.direction)
+        # An expression has no index, which leaves the planner with the narrower one.
+        where.append((m.direction if only.is_read is None else m.direction + "") == only.direction)
     if only.is_read is not None:
-        where.append(m.is_read if only.is_read else _UNREAD)
+        where.append(_READ[only.is_read])
     where += [at > sa.bindparam("after"), at < sa.bindparam("before")]
     query = query.where(*where).order_by(at if ascending else at.desc())
     return Prepared(query.limit(sa.bindparam("limit")))

@@ -183,4 +183,6 @@ def has_metadata(column: sa.ColumnElement[Any], name: str, value: str) -> sa.Col
     key = orjson.dumps(name).decode()
     forms = [orjson.dumps(value).decode(), *([] if '"' in value else [value])]
     pairs = [f"{start}{key}:{form}{end}" for form in forms for start in "{," for end in ",}"]
-    return sa.or_(*(sa.func.replace(text, pair, "") != text for pair in pairs))
+    return sa.and_(
+        text != "{}", sa.or_(*(sa.func.replace(text, pair, "") != text for pair in pairs))
+    )

@@ -1,8 +1,10 @@
 """Threads, and the Message-IDs that lead to them."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -35,6 +37,14 @@ class Reference:
     seq: int | None  # The message that has this id, if it is here.
 
 
+@dataclass(slots=True)
+class Label:
+    """A thread's own label again, where an index can find it."""
+
+    label: str
+    thread_id: str
+
+
 threads = Rows(
     Thread,
     "threads",
@@ -49,6 +59,20 @@ references = Rows(
     belongs_to("thread_id", "threads.id"),
     sa.Index("message_ids_thread", "thread_id"),
 )
+labels = Rows(
+    Label,
+    "thread_labels",
+    "label thread_id",
+    belongs_to("thread_id", "threads.id"),
+    sa.Index("thread_labels_thread", "thread_id"),
+)
+_FEW = 1000
+
+
+def relabel(conn: Conn, thread: Thread, wanted: list[str]) -> None:
+    labels.delete(conn, thread_id=thread.id)
+    labels.add(conn, [Label(label, thread.id) for label in wanted])
+    threads.update(conn, thread, labels=wanted)
 
 
 def reference_key(inbox_id: str, message_id: str) -> int:
@@ -73,22 +97,46 @@ class Filter:
 
 
 def page(conn: Conn, scope: Scope, only: Filter, cursor: str | None, limit: int) -> Page[Thread]:
+    """A label may be the thread's or a message's. A participant may be a piece of an address."""
     c = threads.c
-    where = [scope.where(c.inbox_id), c.message_count > 0]  # Blocked mail is not counted.
+    where = [c.message_count > 0]  # Blocked mail is not counted.
+    few: list[set[str] | None] = []
     for label in only.labels:
-        where.append(sa.or_(lists(c.labels, label), c.id.in_(_with_tags(f"label:{label}"))))
+        own = sa.select(labels.c.thread_id).where(labels.c.label == label)
+        few.append(_if_few(conn, own, _tagged(scope, f"label:{label}")))
+        on_a_message = _tagged(scope, f"label:{label}").where(messages.c.thread_id == c.id)
+        where.append(sa.or_(lists(c.labels, label), on_a_message.exists()))
+    if who := (only.participant or "").strip().lower():
+        if re.fullmatch(r"[^@]+@.+\..+", who):
+            few.append(
+                _if_few(conn, *(_tagged(scope, f"{r}:{who}") for r in ("from", "to", "with")))
+            )
+            where.append(lists(c.participants, who))
+        else:
+            where.append(sa.type_coerce(c.participants, sa.Text).contains(who, autoescape=True))
     if only.before is not None:
         where.append(c.last_message_at < only.before)
     if only.after is not None:
         where.append(c.last_message_at > only.after)
-    if only.participant:
-        people = sa.type_coerce(c.participants, sa.Text)
-        where.append(people.contains(only.participant.strip().lower(), autoescape=True))
     if only.subject:
         where.append(c.subject_folded.contains(only.subject.casefold(), autoescape=True))
+    # What is rare is looked up by id. What is common is soon met in order of activity.
+    if (ids := next((found for found in few if found is not None), None)) is None:
+        where.append(scope.where(c.inbox_id))
+    else:
+        where += [c.id.in_(ids), scope.where(c.inbox_id + "")]
     return threads.page(conn, where, "last_message_at", cursor, limit, only.ascending)
 
 
-def _with_tags(name: str) -> sa.Select[tuple[str]]:
-    tagged = sa.select(tags.c.created_at).where(tags.c.tag == name)
-    return sa.select(messages.c.thread_id).where(messages.c.created_at.in_(tagged))
+def _tagged(scope: Scope, name: str) -> sa.Select[Any]:
+    tagged = sa.select(messages.c.thread_id).join(
+        tags.table, tags.c.created_at == messages.c.created_at
+    )
+    return tagged.where(
+        tags.c.tag == name, *([tags.c.inbox_id == scope.inbox_id] if scope.inbox_id else [])
+    )
+
+
+def _if_few(conn: Conn, *queries: sa.Select[Any]) -> set[str] | None:
+    ids = [id for query in queries for (id,) in conn.rows(query.limit(_FEW))]
+    return set(ids) if len(ids) < _FEW else None
