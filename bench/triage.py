@@ -47,7 +47,7 @@ def backlog(server, count):
         waits.append((time.perf_counter() - asked) * 1000)
         if all(message["triage"] for message in newest):
             break
-        time.sleep(0.05)
+        time.sleep(0.1)
     else:
         raise SystemExit("Triage did not get through the backlog.")
     taken, (cpu_after, peak) = time.perf_counter() - start, usage(server)

@@ -120,16 +120,23 @@ def test_without_a_model_the_routes_say_what_to_set(pw, box):
     assert pw.refusal("POST", path) == (403, "ai_disabled")
 
 
+def test_the_check_says_whether_the_model_answers(served, model):
+    pw, model.says = served[1], ['{"ok": true}', 404]
+    pw.run(check(pw.room.settings))
+    with pytest.raises(Error, match="404"):
+        pw.run(check(pw.room.settings))
+
+
 def test_an_unknown_provider_stops_the_start(start):
     with pytest.raises(Error, match="ollama: or openai:"):
         start(model="olama:llama3.2")
 
 
 def test_a_real_ollama_extracts_and_its_words_are_not_sent_unread(start, tmp_path, monkeypatch):
-    monkeypatch.setattr("postwicket.triage.model.MAX_TOKENS", 24)
+    monkeypatch.setattr("postwicket.triage.model.MAX_TOKENS", 12)
+    monkeypatch.setattr("postwicket.triage.model.CONTEXT_TOKENS", 1024)
     with ollama(tmp_path) as settings:
         pw = start(**settings)
-        pw.run(check(pw.room.settings))
         paid = {"type": "object", "properties": {"paid": {"type": "boolean"}}, "required": ["paid"]}
         found = pw.client().messages.extract_attachment(*with_receipt(pw), paid)
         assert found["data"]["paid"] in (True, False)

@@ -79,6 +79,9 @@ def read(path: Path) -> Iterator[Found]:
 def _read_file(place: str, stream: BinaryIO) -> Iterator[Found]:
     head = (stream.read(_HEAD_BYTES) + stream.readline(_LINE_BYTES)).removeprefix(_BOM).lstrip()
     if head.startswith(b"From ") and not _HEADER.match(head):
+        if b"\r" in head.partition(b"\n")[0].rstrip():
+            yield Found(place, problem="Its lines end in a bare CR. Convert them to LF or CRLF.")
+            return
         yield from _read_mbox(place, head, stream)
     elif _HEADER.match(head) and _MAIL_HEADER.search(head):
         raw = head + stream.read(_MAX_BYTES + 1)

@@ -61,6 +61,12 @@ def remove(conn: Conn, document: Document) -> None:
     documents.delete(conn, id=document.id)
 
 
+def sweep(conn: Conn) -> None:
+    """Remove the documents of inboxes that are gone, which nobody could reach to remove."""
+    for document in documents.fetch(conn, documents.select.where(~_applies(Scope()))):
+        remove(conn, document)
+
+
 def totals(conn: Conn) -> tuple[int, int]:
     """How many documents there are, and how many characters."""
     [(count, chars)] = conn.rows(sa.select(sa.func.count(), sa.func.sum(_c.chars)))

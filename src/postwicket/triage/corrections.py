@@ -83,10 +83,12 @@ async def correct(room: Mailroom, actor: Actor, message_id: str, action: Action)
         record(
             conn, actor, "triage.corrected", inbox.id, message.id, to=action, was=before["action"]
         )
-        nothing_more = "replied" if before["outcome"] == "replied" else "filed"
+        outcome = "filed" if action == "file" else "drafted" if reply else "escalated"
+        if before["outcome"] == "replied" and action in ("file", "reply"):
+            outcome = "replied"  # That cannot be taken back, and needs no second answer.
         triage = before | {
             "action": action,
-            "outcome": nothing_more if action == "file" else "drafted" if reply else "escalated",
+            "outcome": outcome,
             "confidence": 1.0,
             "reasons": [f"You corrected this from {before['action']} to {action}."],
         }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from postwicket.store.decisions import Correction
 from postwicket.triage.case import CAUTION, Case, Decision
-from postwicket.triage.rules import Rule, fold
+from postwicket.triage.rules import Rule, fitting, fold
 
 if TYPE_CHECKING:
     from postwicket.triage.classifier import Assessment
@@ -30,7 +30,7 @@ def decide(
     """`lessons` come newest first."""
     decision = Decision(seen.action, seen.stakes, seen.confidence, [*seen.reasons], seen.unsure)
     _follow_corrections(decision, case, seen.vector, lessons)
-    _follow_rules(decision, [rule for rule in rules if rule.fits(case)], case)
+    _follow_rules(decision, fitting(rules, case), case)
     return decision
 
 
@@ -76,9 +76,9 @@ def _distrust(decision: Decision, case: Case, lesson: Correction, likeness: floa
     return None
 
 
-def _follow_rules(decision: Decision, fitting: list[Rule], case: Case) -> None:
+def _follow_rules(decision: Decision, found: list[Rule], case: Case) -> None:
     """Where several fit, the most cautious wins."""
-    rule = {one.action: one for one in sorted(fitting, key=lambda one: one.even_high_stakes)}
+    rule = {one.action: one for one in sorted(found, key=lambda one: one.even_high_stakes)}
     high = bool(decision.stakes) or decision.action == "escalate"
     if "never_auto_reply" in rule:
         decision.objections.append(f"{rule['never_auto_reply'].title} forbids an automatic reply.")
@@ -89,7 +89,9 @@ def _follow_rules(decision: Decision, fitting: list[Rule], case: Case) -> None:
             decision.overrule("draft", f"{rule['draft'].title} asks for a draft.")
     elif filing := rule.get("file"):
         if case.auth == "fail":
-            decision.reasons.append(f"{filing.title} files such mail, but its sender is forged.")
+            decision.reasons.append(
+                f"{filing.title} files such mail, but its sender may be forged."
+            )
         elif high and not filing.even_high_stakes:
             decision.reasons.append(f"{filing.title} files such mail, but the stakes are high.")
         else:

@@ -90,6 +90,7 @@ def _put_in(conn: Conn, actor: Actor, document: Document, action: str) -> Knowle
         raise invalid(f"A title has 1 to {MAX_TITLE} characters.")
     if not document.body.strip() or document.chars > MAX_BODY or "\0" in document.body:
         raise invalid(f"A document is text of 1 to {MAX_BODY:,} characters. Split a longer one.")
+    store.sweep(conn)
     count, chars = store.totals(conn)
     if count >= MAX_DOCUMENTS or chars + document.chars > MAX_TOTAL:
         raise invalid(f"Knowledge holds {MAX_DOCUMENTS:,} documents and {MAX_TOTAL:,} characters.")

@@ -3,6 +3,7 @@
 A crash before that write leaves nothing done, and the job runs again. After it, there is no job.
 """
 
+import asyncio
 import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -91,7 +92,9 @@ async def _think(room: Mailroom, file: _File, may_consult: bool) -> _Plan | None
         return _Plan(decide_held())
     seen = await reader_for(room.settings.encoder).assess(case)
     own = rulebook.rules_file(room.settings)
-    decision = decide(case, seen, [*own.rules, *file.rules], file.lessons)
+    grounds = (case, seen, [*own.rules, *file.rules], file.lessons)
+    # A thousand rules or some hundred corrections take milliseconds, which requests would wait.
+    decision = await asyncio.to_thread(decide, *grounds) if any(grounds[2:]) else decide(*grounds)
     if own.problem:
         decision.objections.append("The rules file has a mistake.")
 

@@ -103,6 +103,7 @@ def _build(settings: Settings, schema: dict[str, Any] | None) -> "Model":
 
 async def _converse(model: "Model", rules: str, request: str, tools: Sequence[Any]) -> str:
     from strands import Agent, tool
+    from strands.types.exceptions import MaxTokensReachedException
 
     agent = Agent(
         model,
@@ -113,6 +114,8 @@ async def _converse(model: "Model", rules: str, request: str, tools: Sequence[An
     )
     try:
         result = await agent.invoke_async(request, limits={"turns": MAX_TURNS})
+    except MaxTokensReachedException:
+        raise nonsense() from None
     except Exception as error:
         if tools and "does not support tools" in str(error):  # Ollama, of many small models.
             return await _converse(model, rules, request, ())

@@ -33,7 +33,8 @@ class Passage:
 
 def _blocks(body: str) -> Iterator[tuple[bool, str]]:
     """Each block as plain text, and whether it is a heading. A question on its own line is one."""
-    for node in SyntaxTreeNode(_MARKDOWN.parse(_UNSEEN.sub("", body))).children:
+    source = _UNSEEN.sub("", body).replace("\u00a0", " ")  # Pasted text has no-break spaces.
+    for node in SyntaxTreeNode(_MARKDOWN.parse(source)).children:
         markup = _MARKDOWN.renderer.render(node.to_tokens(), _MARKDOWN.options, {})
         text = "" if node.type == "hr" else read_html(markup).text.strip()
         if node.type == "heading":

@@ -109,7 +109,8 @@ def keeps_to(text: str, source: str) -> bool:
         del said[0]
     known = [(_stems(sentence), _denies(sentence)) for sentence in sentences(source)]
     claims = [(stems, _denies(sentence)) for sentence in said if (stems := _stems(sentence))]
-    if unsupported(text, source) or "[" in text or not claims:
+    too_little = 2 * len(_stems(text)) < len(_stems(source))
+    if unsupported(text, source) or "[" in text or too_little:
         return False
     bare_denial = any(_denies(sentence) and not _stems(sentence) for sentence in said)
     return not bare_denial and all(

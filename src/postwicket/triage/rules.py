@@ -4,14 +4,13 @@ import difflib
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from postwicket.errors import Error, invalid
-from postwicket.mail.addresses import base_address, checked_address, matches, parse_addresses
+from postwicket.mail.addresses import base_address, checked_address, parse_addresses
 from postwicket.triage.case import Case
 
 # There is no "reply": no rule can make an answer go out.
@@ -20,18 +19,13 @@ CONDITIONS = ("from", "inbox", "list", "subject", "text")
 MAX_RULES = 1000
 MAX_VALUES = 1000
 MAX_CHARS = 320
+MAX_TEXT = 100_000  # Characters of a mail that `text` looks at.
 MAX_FILE_BYTES = 1024 * 1024
 _KEYS = (*CONDITIONS, "action", "name", "even_high_stakes")
 
 
 def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-@lru_cache(maxsize=4)
-def _folded_once(text: str) -> str:
-    """Every rule looks at the same subject and text."""
-    return fold(text)
 
 
 def _list_name(value: str) -> str:
@@ -48,11 +42,8 @@ class Rule:
     name: str | None = None
     even_high_stakes: bool = False
 
-    def fits(self, case: Case) -> bool:
-        return all(
-            any(_holds(key, value, case) for value in values)
-            for key, values in self.conditions.items()
-        )
+    def fits(self, mail: "Traits") -> bool:
+        return all(mail.has(key, values) for key, values in self.conditions.items())
 
     @property
     def title(self) -> str:
@@ -64,14 +55,36 @@ class Rule:
         return own | dict(self.conditions)
 
 
-def _holds(key: str, value: str, case: Case) -> bool:
-    if key in ("from", "inbox"):
-        address = case.sender if key == "from" else case.inbox
-        return matches(value, address) or matches(value, base_address(address))
-    if key == "list":
+def _names_for(address: str) -> set[str]:
+    """The address, with and without its +tag, its domain, and each domain above that."""
+    base = base_address(address)
+    labels = base.rpartition("@")[2].split(".")
+    return {address, base, *(".".join(labels[start:]) for start in range(len(labels)))}
+
+
+class Traits:
+    """A mail as rules see it. It is worked out once, however many rules there are."""
+
+    def __init__(self, case: Case) -> None:
         given = case.headers.get("list-id", [])
-        return value in map(_list_name, [given] if isinstance(given, str) else given)
-    return fold(value) in _folded_once(case.subject if key == "subject" else case.text)
+        self._names = {
+            "from": _names_for(case.sender),
+            "inbox": _names_for(case.inbox),
+            "list": set(map(_list_name, [given] if isinstance(given, str) else given)),
+        }
+        self._texts = {"subject": fold(case.subject), "text": fold(case.text[:MAX_TEXT])}
+
+    def has(self, key: str, values: list[str]) -> bool:
+        if key in self._names:
+            return not self._names[key].isdisjoint(values)
+        return any(fold(value) in self._texts[key] for value in values)
+
+
+def fitting(rules: Sequence[Rule], case: Case) -> list[Rule]:
+    if not rules:
+        return []
+    mail = Traits(case)
+    return [rule for rule in rules if rule.fits(mail)]
 
 
 def _value(key: str, given: object) -> str:
