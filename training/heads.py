@@ -56,7 +56,7 @@ def fit_whole(rows: Rows, labels: np.ndarray) -> tuple[Head, np.ndarray]:
 
     Also returns each mail's scores from a fit without it, which has a closed form.
     """
-    rarity = _rarity(rows.grams, 1.7)
+    rarity = _rarity(rows.grams, 2.2)
     grams = (rows.grams * rarity).tocsr()
     kernel = (grams @ grams.T).toarray() + rows.dense + 1 + RIDGE * np.eye(len(labels))
     inverse = np.linalg.inv(kernel.astype(np.float32))

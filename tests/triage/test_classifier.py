@@ -85,6 +85,7 @@ def test_any_text_is_assessed(classifier, subject, text):
         (mail("Note", "Your rent is overdue."), "file", "escalate"),
         (mail("Note", "Where is the contract?"), "reply", "draft"),
         (mail("Note", QUESTION, LIST), "reply", "draft"),
+        (mail("Note", "Your plan renews on Monday at $400.", LIST), "file", "draft"),
         (mail("Note", ""), "file", "draft"),
         (mail("Note", "The wheel turns. " * 5000), "file", "draft"),
     ],

@@ -60,7 +60,8 @@ def test_end_of_a_huge_mail_is_read():
 
 
 def test_every_guard_names_lists_that_exist():
-    used = {name for g in (*guards.ALARMS, *guards.TOPICS) for name in (*g.needs, *g.unless)}
+    table = (*guards.ALARMS, *guards.CLAIMS, *guards.TOPICS)
+    used = {name for g in table for name in (*g.needs, *g.unless)}
     assert used <= set(cues.names())
 
 

@@ -27,6 +27,7 @@ class Evidence:
     """What is known without the model."""
 
     alarm: guards.Hit | None
+    claim: guards.Hit | None
     topic: guards.Hit | None
     notice: signals.Notice | None
     automatic: bool
@@ -50,8 +51,8 @@ def gather(mail: Mail, said: Sequence[Sentence]) -> Evidence:
         unread = "It is too long to be read whole."
     elif not mail.text.strip() and not bulk:
         unread = "It has no text to judge by."
-    alarm, topic = guards.alarm(said, bulk), guards.topic(said)
-    return Evidence(alarm, topic, signals.notice(mail, said), mail.automatic, bulk, unread)
+    hits = guards.alarm(said, bulk), guards.claim(said), guards.topic(said)
+    return Evidence(*hits, signals.notice(mail, said), mail.automatic, bulk, unread)
 
 
 def decide(known: Evidence, opinion: Opinion | None) -> Decision:
@@ -77,17 +78,20 @@ def _needs_nothing(known: Evidence, risk: float) -> bool:
         return True  # Any grave words in it are quoted from the owner's own mail.
     # People give an illness or a new job as the reason for being away.
     away = known.notice == "auto_reply" and known.alarm and known.alarm.stakes == "personal"
-    return bool(away) or (not known.alarm and risk < 0.5)
+    return bool(away) or (not known.alarm and not known.claim and risk < 0.5)
 
 
 def _ordinary(known: Evidence, opinion: Opinion) -> Decision:
     chance, limits = opinion.action, opinion.limits
     doubt = known.unread
     if not doubt and chance["file"] >= limits.file:
-        if chance["escalate"] < limits.file_risk:
+        if known.claim:
+            doubt = known.claim.reason
+        elif chance["escalate"] >= limits.file_risk:
+            doubt = "It probably needs nothing, but it may matter."
+        else:
             origin = ["It was sent to a list."] if known.bulk else []
             return Decision("file", chance["file"], ["It needs no reply or decision.", *origin])
-        doubt = "It probably needs nothing, but it may matter."
     if not doubt and chance["reply"] >= limits.reply and not known.automatic:
         if known.topic:
             doubt = known.topic.reason

@@ -1,7 +1,7 @@
 """Wording that marks high stakes, whatever the model thinks.
 
-An alarm escalates the mail. A topic only keeps it from being taken for a routine question.
-The words are in data/, a list for each name used here.
+An alarm escalates the mail. A claim keeps it from being filed, and a topic from being taken for a
+routine question. The words are in data/, a list for each name used here.
 """
 
 from collections.abc import Sequence
@@ -38,6 +38,10 @@ ALARMS = (
     Guard("personal", "health or a death", ("grave",)),
     Guard("personal", "someone's job", ("career",)),
 )
+CLAIMS = (
+    Guard("money", "a sum to pay", ("amount", "due"), ("promotion",)),
+    Guard("money", "a sum to pay", ("amount", "demand"), ("promotion",)),
+)
 TOPICS = (
     Guard("money", "a bill", ("bill",)),
     Guard("money", "a bank account", ("bank",)),
@@ -57,14 +61,21 @@ def stakes_in(mail: Mail) -> Stakes | None:
 
 
 def alarm(said: Sequence[Sentence], bulk: bool) -> Hit | None:
-    if bulk:
+    if bulk or any("footer" in sentence.cues for sentence in said):
         # Newsletters report other people's debts and lawsuits. The reader's own are "yours".
         said = [sentence for sentence in said if "yours" in sentence.cues]
     return _first(ALARMS, [sentence for sentence in said if "boilerplate" not in sentence.cues])
 
 
+def claim(said: Sequence[Sentence]) -> Hit | None:
+    """A sum that the reader may have to pay, unless the mail also says that it is paid."""
+    if any("settled" in sentence.cues for sentence in said):
+        return None
+    return _first(CLAIMS, said)
+
+
 def topic(said: Sequence[Sentence]) -> Hit | None:
-    return _first((*ALARMS, *TOPICS), said)
+    return _first((*ALARMS, *CLAIMS, *TOPICS), said)
 
 
 def _first(table: Sequence[Guard], said: Sequence[Sentence]) -> Hit | None:

@@ -83,7 +83,7 @@ def likeness(meaning: Floats, flags: Floats, meanings: Floats, all_flags: Floats
     """The kernel: how near one mail is to each training mail, in meaning and in flags."""
     # einsum stays on this thread, where a matrix product would wake one for every core.
     cosine = np.einsum("ij,j->i", meanings, meaning) / LEVELS
-    alike = np.exp(-np.square(all_flags - flags).sum(axis=1) / 8)
+    alike = np.exp(-np.square(all_flags - flags).sum(axis=1) / 14)
     near: Floats = (2 * np.exp(2 * cosine - 2) + 0.5) * alike + 0.5 * cosine
     return near
 
