@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from starlette.responses import HTMLResponse, Response
 
 from postwicket.api.messages import download
-from postwicket.mail.html_limits import within_limits
+from postwicket.mail.html.limits import within_limits
 from postwicket.mailroom import attachments, desk, drafts, messages, offload, shapes
 from postwicket.web.visit import Pages, Visit
 

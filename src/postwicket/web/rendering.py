@@ -11,6 +11,8 @@ from urllib.parse import urlencode
 
 import orjson
 
+from postwicket.mailroom import shapes
+
 if TYPE_CHECKING:
     from jinja2 import Environment
 
@@ -31,6 +33,12 @@ def evident(text: str | None) -> str:
 def sender_name(sender: str) -> str:
     name, address = parseaddr(sender) if "<" in sender else ("", sender)
     return name or address or sender or "Unknown sender"
+
+
+def unwritten(draft: shapes.Draft) -> bool:
+    """Whether it has no words of its own yet, as when triage only quotes what was asked."""
+    own = [line for line in (draft["text"] or "").splitlines() if line.strip()[:1] not in ("", ">")]
+    return not (own or draft["html"] or draft["attachments"] or draft["data"] is not None)
 
 
 def words(name: object) -> str:
@@ -70,6 +78,7 @@ def _environment() -> "Environment":
     )
     environment.filters |= {f.__name__: f for f in (evident, sender_name, words, as_json)}
     environment.filters |= {"number": "{:,}".format, "zip": zip}
+    environment.tests["unwritten"] = unwritten
     environment.globals |= {"url": url, "asset": _asset_url, "nonce": secrets.token_hex}
     return environment
 

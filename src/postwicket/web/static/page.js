@@ -144,7 +144,9 @@ document.addEventListener("click", (event) => {
   if (target.dataset.opens) {
     const details = document.getElementById(target.dataset.opens);
     details.open = true;
-    (one("textarea", details) ?? one("button", details)).focus();
+    const text = one("textarea", details);
+    (text ?? one("button", details)).focus();
+    text?.setSelectionRange(text.value.length, text.value.length);
     details.scrollIntoView({ block: "nearest" });
   } else if ("closes" in target.dataset) close(target.closest("details"));
   else if ("copy" in target.dataset) copy(target);
@@ -225,7 +227,7 @@ async function update() {
       if (before !== shown || busy) {
         behind = true;
         await new Promise((resume) => setTimeout(resume, 200));
-      } else if (answer.ok) apply(parse(html), answer.url);
+      } else if (answer.ok || answer.status === 404) apply(parse(html), answer.url);
     }
   } finally {
     updating = false;
