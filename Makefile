@@ -4,8 +4,9 @@ PYTEST = $(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 .PHONY: demo test lint bench docs pin
 
+# At a terminal it keeps serving the page.
 demo: .venv/installed
-	$(BIN)/postwicket demo $(if $(shell test -t 0 && echo terminal),,--once)
+	$(BIN)/postwicket demo $$(test -t 0 || echo --once)
 
 # Tests that use a store run twice: on SQLite and on PostgreSQL.
 test: .venv/installed-dev
