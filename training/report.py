@@ -1,7 +1,7 @@
 """Choose the thresholds from held-out probabilities, and print the figures that they give."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from postwicket.triage.classifier.decision import Decision, Evidence, decide
 from postwicket.triage.classifier.records import ACTIONS, Limits, Opinion
 from training.corpus import Example
 
-# Each threshold is the most cautious one that reaches its aim.
-NEEDLESS_ESCALATIONS = 0.085  # The share of ordinary mail that may be escalated.
-ROUTINE_FILED = 0.77
-QUESTIONS_SEEN = 0.80
-FILE_FROM, REPLY_FROM = 0.6, 0.45
+# What each threshold may cost, on held-out mail.
+NEEDLESS_ESCALATIONS = 0.105  # The share of ordinary mail that is escalated.
+GRAVE_FILED = 0.006  # The share of high-stakes mail that is filed...
+GRAVE_ANSWERED = 0.002  # ...and that is taken for a routine question.
+FILE_FROM, REPLY_FROM = 0.7, 0.5
 
 
 def choose_and_print(
@@ -31,18 +31,20 @@ def choose_and_print(
     def share(limits: Limits, action: str, among: np.ndarray) -> float:
         return np.mean(np.array([each.action for each in decisions(limits)])[among] == action)
 
-    def least(enough) -> float:
-        return next((n / 200 for n in range(1, 100) if enough(n / 200)), 0.5)
+    grave = truth == "escalate"
+    steps = [n / 200 for n in range(1, 101)]
+    escalate = next(
+        x for x in steps if share(Limits(x, 0, 1, 0, 1), "escalate", ~grave) <= NEEDLESS_ESCALATIONS
+    )
 
-    ordinary, routine, questions = truth != "escalate", truth == "file", truth == "reply"
-    escalate = least(
-        lambda x: share(Limits(x, 0, 1, 0, 1), "escalate", ordinary) <= NEEDLESS_ESCALATIONS
+    def boldest(safe: Callable[[float], bool]) -> float:
+        return next((x for x in reversed(steps) if x <= escalate / 2 and safe(x)), steps[0])
+
+    file_risk = boldest(
+        lambda x: share(Limits(1, x, FILE_FROM, 0, 1), "file", grave) <= GRAVE_FILED
     )
-    file_risk = least(
-        lambda x: share(Limits(escalate, x, FILE_FROM, 0, 1), "file", routine) >= ROUTINE_FILED
-    )
-    reply_risk = least(
-        lambda x: share(Limits(escalate, 0, 1, x, REPLY_FROM), "reply", questions) >= QUESTIONS_SEEN
+    reply_risk = boldest(
+        lambda x: share(Limits(1, 0, 1, x, REPLY_FROM), "reply", grave) <= GRAVE_ANSWERED
     )
     limits = Limits(escalate, file_risk, FILE_FROM, reply_risk, REPLY_FROM)
     print(limits)

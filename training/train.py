@@ -10,8 +10,9 @@ from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
+from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold
 
 from postwicket.triage import classifier
 from postwicket.triage.classifier import decision, features, model, sentences
@@ -24,7 +25,7 @@ from training.corpus import Example
 from training.heads import Head, Rows
 
 SEED = 5
-FOLDS = 5
+FOLDS, TOPICS = 5, 120
 WEIGHTS = Path(classifier.__file__).parent / "data" / "weights.npz"
 
 
@@ -75,13 +76,22 @@ def calibrated(name: str, rows: Rows, labels: np.ndarray) -> Head:
     return head.times(heads.sharpness(scores, labels))
 
 
-def evidence(seen: Sequence[Features], whole: np.ndarray, encoded: Sentences) -> np.ndarray:
-    """The last head's input for each mail, from heads that did not see that mail."""
-    rows = {}
-    for fitted, held in KFold(FOLDS, shuffle=True, random_state=SEED).split(whole):
+def evidence(
+    seen: Sequence[Features], rows: Rows, actions: np.ndarray, encoded: Sentences
+) -> np.ndarray:
+    """The last head's input for each mail, from heads that saw no mail on its topic.
+
+    Real mail is less like the training mail than that is like itself. With folds drawn at random,
+    the last head would learn to trust the others too much.
+    """
+    topics = KMeans(TOPICS, random_state=SEED).fit_predict([each.meaning for each in seen])
+    found = {}
+    for fitted, held in GroupKFold(FOLDS).split(topics, groups=topics):
+        own = Rows(rows.grams, rows.dense[:, fitted])
+        whole = heads.fit_whole(own[fitted], actions[fitted])[0].scores(own)
         gravity = encoded.scores(encoded.fit(fitted))
-        rows |= {n: model.evidence_of(seen[n], whole[n], gravity[n]) for n in held}
-    return np.array([rows[number] for number in range(len(seen))])
+        found |= {n: model.evidence_of(seen[n], whole[n], gravity[n]) for n in held}
+    return np.array([found[number] for number in range(len(seen))])
 
 
 def train(examples: Sequence[Example], encoder: Encoder) -> dict[str, np.ndarray]:
@@ -105,7 +115,7 @@ def train(examples: Sequence[Example], encoder: Encoder) -> dict[str, np.ndarray
     grave = np.flatnonzero([example.action == "escalate" for example in examples])
     stakes = np.array([STAKES.index(examples[number].stakes) for number in grave])
     categories = np.array([CATEGORIES.index(example.category) for example in examples])
-    fitted["action"], whole = heads.fit_whole(rows, actions)
+    fitted["action"], _ = heads.fit_whole(rows, actions)
     kinds = calibrated("stakes", Rows(rows.grams[grave], rows.dense[grave][:, grave]), stakes)
     spread = np.zeros((len(examples), len(STAKES)))
     spread[grave] = kinds.dense
@@ -115,7 +125,7 @@ def train(examples: Sequence[Example], encoder: Encoder) -> dict[str, np.ndarray
         "category": calibrated("category", rows, categories),
         "urgency": calibrated("urgency", rows, np.array([each.urgency for each in examples])),
     }
-    inputs = evidence(seen, whole, encoded)
+    inputs = evidence(seen, rows, actions, encoded)
     verdict = LogisticRegression(max_iter=1000).fit(inputs, actions)
     known = [decision.gather(each.mail, own) for each, own in zip(examples, said, strict=True)]
     limits = report.choose_and_print(examples, known, verdict.predict_proba(inputs))

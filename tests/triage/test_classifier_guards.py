@@ -24,6 +24,7 @@ def mail(text, subject="Note", sender="ines@mill.example", headers=None, **more)
         ("Die Rechnung für das Mehl ist seit Mai fällig.", "money"),
         ("小麦粉の代金が未納です。", "money"),
         ("Vous recevrez une mise en demeure.", "legal"),
+        ("I asked to unsubscribe. Now I will take legal action.", "legal"),
         ("Could you countersign the lease?", "legal"),
         ("Ваш пароль был изменён.", "security"),
         ("您的账户出现异常登录。", "security"),

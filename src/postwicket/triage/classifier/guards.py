@@ -61,7 +61,8 @@ def stakes_in(mail: Mail) -> Stakes | None:
 
 
 def alarm(said: Sequence[Sentence], bulk: bool) -> Hit | None:
-    if bulk or any("footer" in sentence.cues for sentence in said):
+    # In a short note, "unsubscribe" is more likely a complaint than a footer.
+    if bulk or any("footer" in sentence.cues for sentence in said[max(6, len(said) - 4) :]):
         # Newsletters report other people's debts and lawsuits. The reader's own are "yours".
         said = [sentence for sentence in said if "yours" in sentence.cues]
     return _first(ALARMS, [sentence for sentence in said if "boilerplate" not in sentence.cues])
