@@ -111,5 +111,7 @@ def test_a_mailbox_is_connected_and_shows_its_last_sync(server, owner):
         owner.post(action(page, "mailbox"), move_filed_to="Filed")
         status = server.call("GET", "/v1/mailboxes")["data"][0]["mailbox"]
         assert (status["write_back"], status["move_filed_to"]) == (False, "Filed")
+        dovecot.kill()
+        until(lambda: "is not syncing" in owner.get("/"))
         owner.post(action(page, "delete"))
         assert server.call("GET", "/v1/mailboxes")["data"] == []

@@ -64,6 +64,16 @@ def test_a_printed_link_survives_a_scanner_and_works_once(pw):
     assert use(pw, url).status_code == 401
 
 
+def test_a_used_link_still_leads_its_own_browser_in(pw, person):
+    response = person.http.post("/signin", data={"link": "used before"})
+    assert (response.status_code, response.url.path) == (200, "/")
+
+
+@pytest.mark.parametrize("host", ["localhost:99999", "[::1", "localhost:x", ""])
+def test_a_broken_host_header_is_no_server_error(pw, host):
+    assert visit(pw, "GET", "/", headers={"Host": host}).status_code < 500
+
+
 def test_links_and_sessions_outlive_a_restart_but_not_their_time(start):
     server = start()
     url, person = server.call("POST", "/v1/signin-links")["url"], Person(server)

@@ -71,8 +71,10 @@ async def edit(visit: Visit, id: str) -> Response:
     item = await desk.item(visit.room, visit.actor, id)
     if not (item and (before := item["draft"])):
         raise not_found("draft")
-    changes = _edits(visit, before) | {"expected_content_sha256": visit.field("sha256")}
-    draft = await drafts.update(visit.room, visit.actor, id, **changes)
+    shown, changes = visit.field("sha256"), _edits(visit, before)
+    draft = await drafts.update(
+        visit.room, visit.actor, id, expected_content_sha256=shown, **changes
+    )
     if visit.field("then") != "send":
         return visit.go(f"/review/{id}", "Saved.")
     if any(hold not in before["holds"] for hold in draft["holds"]):

@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from postwicket.mailroom import desk, inboxes, messages, review, shapes
+from postwicket.mailroom import desk, inboxes, mailboxes, messages, review, shapes
 from postwicket.triage import memory
 from postwicket.web.rendering import url
 from postwicket.web.visit import Pages, Visit
@@ -29,6 +29,11 @@ async def _show(
 ) -> Response:
     """`chosen` says that the person asked for this item, so a phone shows it and not the list."""
     values: dict[str, Any] = {"items": items, "item": item, "chosen": chosen}
+    # An empty queue must not pass for a quiet day when a mailbox has stopped syncing.
+    connected = await mailboxes.connected(visit.room, visit.actor)
+    values["unsynced"] = [
+        box for box in connected if "receiving" in box["mailbox"].get("problems", ())
+    ]
     if item:
         ids = [one["id"] for one in items]
         place = ids.index(item["id"]) if item["id"] in ids else -1

@@ -30,9 +30,13 @@ def evident(text: str | None) -> str:
     return _UNSEEN.sub(lambda found: f"‹U+{ord(found[0]):04X}›", text or "")
 
 
+def bare_address(sender: str) -> str:
+    """In a narrow field, a long name would push the address itself out of sight."""
+    return sender.rpartition("<")[2].removesuffix(">")
+
+
 def sender_name(sender: str) -> str:
-    name, address = parseaddr(sender) if "<" in sender else ("", sender)
-    return name or address or sender or "Unknown sender"
+    return ("<" in sender and parseaddr(sender)[0]) or bare_address(sender) or "Unknown sender"
 
 
 def unwritten(draft: shapes.Draft) -> bool:
@@ -76,7 +80,8 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {f.__name__: f for f in (evident, sender_name, words, as_json)}
+    filters = (evident, bare_address, sender_name, words, as_json)
+    environment.filters |= {write.__name__: write for write in filters}
     environment.filters |= {"number": "{:,}".format, "zip": zip}
     environment.tests["unwritten"] = unwritten
     environment.globals |= {"url": url, "asset": _asset_url, "nonce": secrets.token_hex}

@@ -3,9 +3,10 @@
 from starlette.responses import HTMLResponse, Response
 
 from postwicket.clock import SECOND
+from postwicket.errors import Error
+from postwicket.hosts import is_loopback
 from postwicket.mailroom import keys, sessions
 from postwicket.mailroom.room import Mailroom
-from postwicket.settings import is_loopback
 from postwicket.web.rendering import render
 from postwicket.web.visit import Pages, Visit
 
@@ -31,7 +32,14 @@ async def form(visit: Visit) -> Response:
 @pages.add("POST /signin", public=True)
 async def sign_in(visit: Visit) -> Response:
     if token := visit.field("link"):
-        secret = await sessions.start_with_link(visit.room, token)
+        try:
+            secret = await sessions.start_with_link(visit.room, token)
+        except Error as error:
+            try:  # The same link, opened again in the browser that it signed in.
+                await sessions.actor_for(visit.room, visit.secret)
+            except Error:
+                raise error from None
+            return visit.back()
     else:
         secret = await sessions.start_with_key(visit.room, visit.field("key"))
     response = visit.back()

@@ -9,6 +9,7 @@ const keysAreOn = () => localStorage.getItem("shortcuts") !== "off";
 
 let busy = false; // A page is on its way, so a key would act on what is about to go.
 let shown = 0; // Counts the pages shown, so that a late update to an earlier one is dropped.
+let here = ""; // The path and query of the page that is shown.
 let source = location.href; // Where updates to this page come from.
 
 // Times
@@ -65,6 +66,7 @@ function settle(notices) {
   if (one("#use-keys")) one("#use-keys").checked = keysAreOn();
   // The home page opens whatever is first. Updates must be about the item that it opened.
   const opened = location.pathname === "/" && one(".row[aria-current]");
+  here = location.pathname + location.search;
   source = opened ? opened.href : location.href;
   listen();
 }
@@ -161,7 +163,7 @@ document.addEventListener("change", ({ target }) => {
   if (target.id === "use-keys") localStorage.setItem("shortcuts", target.checked ? "on" : "off");
 });
 
-addEventListener("popstate", () => location.hash || location.reload());
+addEventListener("popstate", () => here === location.pathname + location.search || location.reload());
 addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
 
 // Keys
@@ -172,7 +174,8 @@ function step(by) {
 }
 
 document.addEventListener("keydown", (event) => {
-  const { key, target } = event;
+  const { target } = event;
+  const key = event.key?.length === 1 ? event.key.toLowerCase() : event.key;
   const composer = one(".composer[open]");
   const modified = event.ctrlKey || event.metaKey;
   if (event.isComposing) return;
