@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from postwicket.store.counts import counts
 from postwicket.store.inboxes import inboxes
 from rigs.relay import Relay
 
@@ -43,9 +44,9 @@ def test_each_count_follows_what_happened(start):
     pw.deliver(box, sender="x@pest.example")
 
     found = client.metrics(inbox_id=box["id"])
-    counts = {"sent": 4, "received": 1, "delivered": 1, "bounced": 1, "complained": 0, "blocked": 1}
-    assert found["totals"] == counts
-    assert {name: sum(point[name] for point in found["series"]) for name in counts} == counts
+    wanted = {"sent": 4, "received": 1, "delivered": 1, "bounced": 1, "complained": 0, "blocked": 1}
+    assert found["totals"] == wanted
+    assert {name: sum(point[name] for point in found["series"]) for name in wanted} == wanted
     assert found["deliverability"]["bounce_reasons"] == [{"status": "5.1.1", "count": 1}]
     assert found["resources"]["messages"] == 6 and found["resources"]["storage_bytes"] > 1000
     assert client.metrics()["totals"]["received"] == 2
@@ -78,6 +79,21 @@ def test_days_are_the_zones_own_and_a_streak_counts_them(start):
     assert found["series"][0]["t"].startswith(f"{first.date()}T18:15")
     assert found["streak"] == {"longest_days": 2, "busiest_day": {"date": day, "count": 2}}
     assert len(found["heatmap"]) == 30
+
+
+def test_counts_follow_threads_deletion_and_a_period_that_cuts_a_slot(pw, box):
+    client = pw.client(pw.key(box))
+    first = pw.deliver(box)
+    reply = pw.deliver(box, in_reply_to=first["rfc_message_id"])
+    other = pw.deliver(box)
+    assert client.metrics(reply["created_at"], other["created_at"])["totals"]["received"] == 1
+    assert client.metrics()["resources"]["threads"] == 2
+    client.threads.delete(first["thread_id"])
+    found = client.metrics()
+    left = {"inboxes": 1, "threads": 1, "messages": 1, "storage_bytes": other["size_bytes"]}
+    assert left.items() <= found["resources"].items() and found["totals"]["received"] == 1
+    client.threads.delete(other["thread_id"])
+    assert pw.run(pw.room.db.read(counts.all, inbox_id=box["id"])) == []
 
 
 def test_a_day_when_the_clocks_change_has_23_hours(pw):

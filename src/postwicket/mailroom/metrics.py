@@ -1,9 +1,8 @@
-"""Metrics and deliverability, counted from the mail that is stored."""
+"""Metrics and deliverability, from running counts of the mail that is stored."""
 
-import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cache
 from itertools import groupby
@@ -18,16 +17,18 @@ from postwicket.mailroom.claims import NOT_WORK
 from postwicket.mailroom.domains import KEY_LIFE
 from postwicket.mailroom.metric_shapes import DeliverabilitySummary, Metrics
 from postwicket.mailroom.room import Mailroom
+from postwicket.store import counts, messages
 from postwicket.store import metrics as store
 from postwicket.store.conn import Conn
+from postwicket.store.counts import SLOT, TOTAL
 from postwicket.store.domains import Domain, domains
 from postwicket.store.inboxes import Scope
-from postwicket.store.metrics import SLOT, Tally
 
 Bucket = Literal["hour", "day"]
 MAX_DAYS = 90
 _COUNTS = ("sent", "received", "delivered", "bounced", "complained", "blocked")
-_STATUS = re.compile(r"\b[45]\.\d{1,3}\.\d{1,3}\b")  # RFC 3463 §2
+_ALL = messages.Filter(without=())
+Tallies = Counter[tuple[int, str]]  # By slot and name.
 
 
 @cache
@@ -58,6 +59,10 @@ def _moment(given: date, zone: ZoneInfo, days_on: int = 0) -> int:
     return _midnight(given + timedelta(days_on), zone)
 
 
+def _slot_end(at: int) -> int:
+    return (at // SLOT + 1) * SLOT
+
+
 def _starts(start: int, end: int, zone: ZoneInfo, bucket: Bucket) -> list[int]:
     """Where each bucket begins. A day may have 23 or 25 hours."""
     first = _day_of(start, zone)
@@ -67,44 +72,59 @@ def _starts(start: int, end: int, zone: ZoneInfo, bucket: Bucket) -> list[int]:
     return [_midnight(first + timedelta(n), zone) for n in range(days)]
 
 
-def _counted(tallies: Iterable[Tally]) -> dict[str, int]:
-    counts = dict.fromkeys(_COUNTS, 0)
-    for tally in tallies:
-        if tally.blocked:
-            counts["blocked"] += tally.messages
-        elif tally.status in counts and tally.status != "sent":
-            counts[tally.status] += tally.messages
-        # A bounce can overtake the relay's answer, and proves as well that the message left.
-        if tally.left or tally.status in ("bounced", "complained"):
-            counts["sent"] += tally.messages
-    return counts
+def _tallies(conn: Conn, scope: Scope, start: int, end: int) -> Tallies:
+    """Whole slots come from the running counts. Only a slot that is cut is read mail by mail."""
+    first, last = start // SLOT, (end - 1) // SLOT
+    found = counts.between(conn, scope, first, last)
+    for after, before in ((first * SLOT - 1, start), (end - 1, (last + 1) * SLOT)):
+        while outside := messages.listed(conn, scope, _ALL, 500, after=after, before=before):
+            found.subtract(place[1:] for m in outside for place in messages.counted_as(m))
+            before = outside[-1].created_at
+    return found
 
 
-def _series(tallies: Iterable[Tally], starts: Sequence[int]) -> list[dict[str, int]]:
-    buckets: list[list[Tally]] = [[] for _ in starts]
-    for tally in tallies:
-        buckets[max(bisect_right(starts, tally.slot * SLOT) - 1, 0)].append(tally)
-    return [_counted(bucket) for bucket in buckets]
+def _sums(tallies: Tallies) -> Counter[str]:
+    sums: Counter[str] = Counter()
+    for (_, name), amount in tallies.items():
+        sums[name] += amount
+    return +sums
 
 
-def _rates(counts: dict[str, int]) -> dict[str, float]:
-    sent = max(counts["sent"], 1)
-    return {"bounce_rate": counts["bounced"] / sent, "complaint_rate": counts["complained"] / sent}
+def _series(tallies: Tallies, starts: Sequence[int]) -> list[dict[str, int]]:
+    buckets = [dict.fromkeys(_COUNTS, 0) for _ in starts]
+    for (slot, name), amount in tallies.items():
+        if name in _COUNTS:
+            buckets[max(bisect_right(starts, slot * SLOT) - 1, 0)][name] += amount
+    return buckets
+
+
+def _resources(conn: Conn, scope: Scope) -> dict[str, int]:
+    totals = _sums(counts.between(conn, scope, TOTAL, TOTAL))
+    return {
+        "inboxes": store.count_inboxes(conn, scope),
+        "domains": len(domains.all(conn)),
+        **{name: totals[name] for name in ("threads", "messages", "storage_bytes")},
+    }
+
+
+def _rates(sums: Counter[str]) -> dict[str, float]:
+    sent = max(sums["sent"], 1)
+    return {"bounce_rate": sums["bounced"] / sent, "complaint_rate": sums["complained"] / sent}
 
 
 def _last_30_days(conn: Conn, scope: Scope, zone: ZoneInfo) -> dict[str, Any]:
     today = _day_of(conn.now, zone)
     start, end = _midnight(today - timedelta(29), zone), _midnight(today + timedelta(1), zone)
     starts = _starts(start, end, zone, "day")
-    series = _series(store.tallies(conn, scope, start, end), starts)
-    days = {str(_day_of(at, zone)): counts for at, counts in zip(starts, series, strict=True)}
-    volume = {day: counts["sent"] + counts["received"] for day, counts in days.items()}
+    series = _series(_tallies(conn, scope, start, end), starts)
+    days = {str(_day_of(at, zone)): point for at, point in zip(starts, series, strict=True)}
+    volume = {day: point["sent"] + point["received"] for day, point in days.items()}
     runs = [len(list(run)) for active, run in groupby(volume.values(), bool) if active]
     busiest = max(volume, key=volume.__getitem__)
     return {
         "heatmap": [
-            {"date": day, "sent": counts["sent"], "received": counts["received"]}
-            for day, counts in days.items()
+            {"date": day, "sent": point["sent"], "received": point["received"]}
+            for day, point in days.items()
         ],
         "streak": {
             "longest_days": max(runs, default=0),
@@ -116,23 +136,21 @@ def _last_30_days(conn: Conn, scope: Scope, zone: ZoneInfo) -> dict[str, Any]:
 def _period(
     conn: Conn, scope: Scope, start: int, end: int, starts: Sequence[int]
 ) -> dict[str, Any]:
-    tallies = store.tallies(conn, scope, start, end)
-    totals, series = _counted(tallies), _series(tallies, starts)
-    found = map(_STATUS.search, store.bounce_details(conn, scope, start, end))
-    reasons = Counter(status[0] if status else "unknown" for status in found)
+    tallies = _tallies(conn, scope, start, end)
+    sums, series = _sums(tallies), _series(tallies, starts)
     return {
-        "series": [{"t": iso(at), **counts} for at, counts in zip(starts, series, strict=True)],
-        "totals": totals,
+        "series": [{"t": iso(at), **point} for at, point in zip(starts, series, strict=True)],
+        "totals": {name: sums[name] for name in _COUNTS},
         "deliverability": {
-            "delivered_rate": totals["delivered"] / max(totals["sent"], 1),
-            **_rates(totals),
-            "bounce_reasons": [{"status": s, "count": n} for s, n in reasons.most_common()],
+            "delivered_rate": sums["delivered"] / max(sums["sent"], 1),
+            **_rates(sums),
+            "bounce_reasons": [
+                {"status": name.removeprefix("bounce:"), "count": amount}
+                for name, amount in sums.most_common()
+                if name.startswith("bounce:")
+            ],
         },
-        "inbound": {
-            "spam": store.count_tagged(conn, scope, "label:local:spam", start, end),
-            "blocked": totals["blocked"],
-            "unauthenticated": sum(tally.messages for tally in tallies if tally.failed_checks),
-        },
+        "inbound": {name: sums[name] for name in ("spam", "blocked", "unauthenticated")},
     }
 
 
@@ -156,7 +174,7 @@ async def metrics(
 
     def query(conn: Conn) -> dict[str, Any]:
         scope, zone = narrow(conn, actor, inbox_id), _zone(tz)
-        end = _moment(until, zone, days_on=1) if until else conn.now
+        end = _moment(until, zone, days_on=1) if until else _slot_end(conn.now)
         start = _moment(since, zone) if since else end - 30 * DAY
         if not 0 < end - start <= MAX_DAYS * DAY + HOUR:
             raise invalid(f"to must be after from, by {MAX_DAYS} days at most.")
@@ -168,7 +186,7 @@ async def metrics(
             "inbox_id": scope.inbox_id,
             **_period(conn, scope, start, end, _starts(start, end, zone, bucket)),
             **_last_30_days(conn, scope, zone),
-            "resources": store.totals(conn, scope)._asdict() | {"domains": len(domains.all(conn))},
+            "resources": _resources(conn, scope),
             "queue": [_queue(backlog) for backlog in store.backlogs(conn, scope, NOT_WORK)],
         }
 
@@ -191,8 +209,8 @@ async def deliverability(room: Mailroom, actor: Actor) -> DeliverabilitySummary:
     actor.require("metrics:read", workspace=True)
 
     def window(conn: Conn, days: int) -> dict[str, float]:
-        counts = _counted(store.tallies(conn, actor.scope, conn.now - days * DAY, conn.now + DAY))
-        return {name: counts[name] for name in ("sent", "bounced", "complained")} | _rates(counts)
+        sums = _sums(_tallies(conn, actor.scope, (end := _slot_end(conn.now)) - days * DAY, end))
+        return {name: sums[name] for name in ("sent", "bounced", "complained")} | _rates(sums)
 
     def query(conn: Conn) -> dict[str, Any]:
         return {

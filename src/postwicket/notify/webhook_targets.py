@@ -2,8 +2,9 @@
 
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
+from postwicket.backends.loopback import is_loopback
 from postwicket.errors import Error
-from postwicket.settings import Settings, is_loopback
+from postwicket.settings import Settings
 
 _UNICAST = IPv6Network("2000::/3")  # RFC 4291 §2.4: all that is given out.
 _NAT64 = IPv6Network("64:ff9b::/96")  # RFC 6052 §2.1

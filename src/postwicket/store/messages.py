@@ -1,5 +1,7 @@
 """Messages: a narrow row each, and the tags that make every filter an index lookup."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -7,6 +9,7 @@ from typing import Any, Literal, TypedDict
 
 import sqlalchemy as sa
 
+from postwicket.store import counts
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Scope
 from postwicket.store.prepared import Prepared
@@ -22,6 +25,7 @@ Outcome = Literal[
     "queued", "handover", "sent", "delivered", "captured", "failed", "bounced", "unknown"
 ]
 NEEDS_HUMAN = "ai:needs-human"
+_STATUS_CODE = re.compile(r"\b[45]\.\d{1,3}\.\d{1,3}\b")  # RFC 3463 §2
 
 
 class Recipient(TypedDict):
@@ -133,17 +137,51 @@ def tags_of(m: Message) -> set[Tag]:
     return {Tag(name, m.inbox_id, m.created_at) for name in names}
 
 
+def counted_as(m: Message) -> list[counts.Place]:
+    """What a message adds to the metrics. Changing this changes the store's format."""
+    applies = {
+        "blocked" if m.held_reason == "blocked" else m.status: m.status not in ("queued", "failed"),
+        # A bounce can overtake the relay's answer, and proves as well that the message left.
+        "sent": m.sent_at is not None or m.status in ("bounced", "complained"),
+        "spam": "local:spam" in m.labels,
+        "unauthenticated": m.auth == "fail",
+    }
+    names = [name for name, true in applies.items() if true]
+    for to in m.delivery or ():
+        if to["outcome"] == "bounced":
+            code = _STATUS_CODE.search(to["detail"] or "")
+            names.append(f"bounce:{code[0] if code else 'unknown'}")
+    return [(m.inbox_id, m.created_at // counts.SLOT, name) for name in names]
+
+
+def count(conn: Conn, whole: Sequence[Message], sign: int) -> None:
+    """Count messages in as they are stored (1), or out as their threads are purged (-1)."""
+    changes = Counter(place for m in whole for place in counted_as(m))
+    for m in whole:
+        changes[m.inbox_id, counts.TOTAL, "messages"] += 1
+        changes[m.inbox_id, counts.TOTAL, "storage_bytes"] += m.card["size_bytes"]
+    # Ids sort by time, and a thread gets its id just after the messages that it starts with.
+    for inbox_id, _ in {(m.inbox_id, m.thread_id) for m in whole if m.thread_id > m.id}:
+        changes[inbox_id, counts.TOTAL, "threads"] += 1
+    counts.apply(conn, {place: sign * amount for place, amount in changes.items()})
+
+
 def add(conn: Conn, new: Sequence[Message]) -> None:
     messages.add(conn, new)
+    count(conn, new, 1)
     tags.add(conn, [tag for message in new for tag in tags_of(message)])
 
 
 def change(conn: Conn, message: Message, /, **values: Any) -> Message:
-    """The one way to change a message, so that its tags follow. Pass new lists, not edited ones."""
-    before = tags_of(message)
+    """The one way to change a message, so that tags and counts follow. Pass new lists."""
+    before, counted = tags_of(message), counted_as(message)
     after = tags_of(messages.update(conn, message, **values))
     untag(conn, before - after)
     tags.add(conn, list(after - before))
+    if (now := counted_as(message)) != counted:
+        changes = Counter(now)
+        changes.subtract(counted)
+        counts.apply(conn, changes)
     if any(tag.tag.startswith("attention:") for tag in before ^ after):
         conn.signal("review")
     return message

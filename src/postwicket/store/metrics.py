@@ -1,39 +1,17 @@
-"""Counts of stored mail, for the metrics. Mail that was deleted no longer counts."""
+"""The metrics that describe the present: queues, inboxes and suppressions."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from postwicket.clock import MINUTE
-from postwicket.store.bodies import bodies, raws
 from postwicket.store.claims import Queue, claims, queues
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Scope, inboxes
 from postwicket.store.messages import messages, tags
 from postwicket.store.sending import suppressions
-from postwicket.store.threads import threads
 
-SLOT = 15 * MINUTE  # Every time zone's hours and days start on a quarter of an hour.
 _m, _t = messages.c, tags.c
-
-
-class Tally(NamedTuple):
-    """How many messages of one slot are alike in these ways."""
-
-    slot: int
-    status: str
-    left: bool
-    blocked: bool
-    failed_checks: bool
-    messages: int
-
-
-class Totals(NamedTuple):
-    inboxes: int
-    threads: int
-    messages: int
-    storage_bytes: int
 
 
 class Backlog(NamedTuple):
@@ -46,65 +24,18 @@ class Backlog(NamedTuple):
     oldest_waiting_at: int | None
 
 
-def _within(scope: Scope, inbox_id: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
-    """Like `scope.where`, for many rows: the inboxes are found once, not once for each row."""
-    if scope.inbox_id:
-        return scope.where(inbox_id)
-    return (inbox_id + "").in_(sa.select(inboxes.c.id).where(scope.where(inboxes.c.id)))
-
-
 def _count(conn: Conn, table: sa.FromClause, *where: sa.ColumnElement[bool]) -> int:
     return int(conn.scalar(sa.select(sa.func.count()).select_from(table).where(*where)))
 
 
-def tallies(conn: Conn, scope: Scope, start: int, end: int) -> list[Tally]:
-    rows = (
-        sa.select(
-            (_m.created_at // SLOT).label("slot"),
-            _m.status,
-            _m.sent_at.is_not(None).label("has_left"),
-            (sa.func.coalesce(_m.held_reason, "") == "blocked").label("blocked"),
-            (_m.auth == "fail").label("failed_checks"),
-        )
-        .where(_within(scope, _m.inbox_id), _m.created_at >= start, _m.created_at < end)
-        .subquery()
-    )
-    return [Tally(*row) for row in conn.rows(sa.select(*rows.c, sa.func.count()).group_by(*rows.c))]
-
-
-def _tagged(scope: Scope, tag: str, start: int, end: int) -> list[sa.ColumnElement[bool]]:
-    return [_t.tag == tag, _within(scope, _t.inbox_id), _t.created_at >= start, _t.created_at < end]
-
-
-def count_tagged(conn: Conn, scope: Scope, tag: str, start: int, end: int) -> int:
-    return _count(conn, tags.table, *_tagged(scope, tag, start, end))
-
-
-def bounce_details(conn: Conn, scope: Scope, start: int, end: int) -> list[str]:
-    """What each recipient's server said."""
-    query = sa.select(_m.delivery).join_from(
-        tags.table, messages.table, _m.created_at == _t.created_at
-    )
-    found = conn.rows(query.where(*_tagged(scope, "status:bounced", start, end)))
-    return [to["detail"] or "" for (all,) in found for to in all if to["outcome"] == "bounced"]
-
-
-def totals(conn: Conn, scope: Scope) -> Totals:
-    mine, size = _within(scope, _m.inbox_id), 0
-    for blobs in (raws, bodies):
-        length = sa.select(sa.func.sum(sa.func.length(blobs.c.packed)))
-        size += int(conn.scalar(length.where(blobs.c.seq.in_(sa.select(_m.seq).where(mine)))) or 0)
-    return Totals(
-        _count(conn, inboxes.table, scope.where(inboxes.c.id)),
-        _count(conn, threads.table, _within(scope, threads.c.inbox_id)),
-        _count(conn, messages.table, mine),
-        size,
-    )
+def count_inboxes(conn: Conn, scope: Scope) -> int:
+    return _count(conn, inboxes.table, scope.where(inboxes.c.id))
 
 
 def count_suppressed(conn: Conn, scope: Scope) -> int:
     """Leaves out what was learnt through an inbox that is out of reach."""
-    source = sa.exists().where(_m.id == suppressions.c.message_id, ~_within(scope, _m.inbox_id))
+    beyond = _m.inbox_id.not_in(sa.select(inboxes.c.id).where(scope.where(inboxes.c.id)))
+    source = sa.exists().where(_m.id == suppressions.c.message_id, beyond)
     return _count(conn, suppressions.table, *([] if scope.connected else [~source]))
 
 

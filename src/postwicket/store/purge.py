@@ -11,7 +11,7 @@ from postwicket.store.events import events
 from postwicket.store.inboxes import Scope, inboxes
 from postwicket.store.jobs import jobs
 from postwicket.store.keys import keys
-from postwicket.store.messages import Message, messages, tags_of, untag
+from postwicket.store.messages import Message, count, messages, tags_of, untag
 from postwicket.store.search import Entry, message_index
 from postwicket.store.sending import list_entries
 from postwicket.store.threads import threads
@@ -27,6 +27,7 @@ def purge_thread(conn: Conn, thread_id: str, entry_of: EntryOf) -> Sequence[Mess
         entry = content and entry_of(message, content)
         message_index.remove(conn, [entry] if entry else [])
         untag(conn, tags_of(message))
+    count(conn, gone, -1)
     for owner in (messages, drafts):
         ids = sa.select(owner.c.id).where(owner.c.thread_id == thread_id)
         conn.run(events.table.delete().where(events.c.ref.in_(ids)))

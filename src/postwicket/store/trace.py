@@ -12,9 +12,10 @@ from postwicket.store.rows import lists
 from postwicket.store.threads import reference_key, references
 
 # Refusals have no index of their senders and recipients, so the search for them is bounded.
-SEARCHED_ENTRIES = 200_000
-_REFUSALS = ("smtp.refused", "send.refused", "send.held")
+SEARCHED_REFUSALS = 20_000
+_REFUSAL = sa.text("action IN ('smtp.refused', 'send.refused', 'send.held')")
 _c = entries.c
+sa.Index("audit_refusals", _c.at, sqlite_where=_REFUSAL, postgresql_where=_REFUSAL)
 
 
 def _newest(conn: Conn, scope: Scope, limit: int, *where: sa.ColumnElement[bool]) -> list[Entry]:
@@ -31,9 +32,9 @@ def refusals(
     conn: Conn, scope: Scope, address: str, inbox_id: str | None, limit: int
 ) -> list[Entry]:
     """Those that name the address, and those of the inbox that has it."""
-    floor = conn.scalar(sa.select(_c.at).order_by(_c.at.desc()).offset(SEARCHED_ENTRIES).limit(1))
-    named = sa.or_(lists(_c.detail, address), _c.inbox_id == (inbox_id or ""))
-    return _newest(conn, scope, limit, _c.at > (floor or 0), _c.action.in_(_REFUSALS), named)
+    newest = sa.select(_c.at).where(_REFUSAL).order_by(_c.at.desc()).limit(SEARCHED_REFUSALS)
+    named = sa.or_(lists(_c.detail, address), _c.inbox_id + "" == (inbox_id or ""))
+    return _newest(conn, scope, limit, _c.at.in_(newest.correlate(None)), named)
 
 
 def by_rfc_id(conn: Conn, scope: Scope, rfc_message_id: str) -> list[Message]:
