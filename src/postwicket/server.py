@@ -16,19 +16,35 @@ from filelock import FileLock, Timeout
 
 from postwicket import datadir
 from postwicket.api import app as api
+from postwicket.api import stream, unsupported
 from postwicket.api.edge import Edge
 from postwicket.api.protocol import Protocol
-from postwicket.areas import exported
 from postwicket.backends import backend_from_url
 from postwicket.clock import Clock, system_clock
 from postwicket.errors import Error
-from postwicket.inbound import smtp
-from postwicket.mailroom import approval, attachments, delivery, inboxes, keys, outbox
+from postwicket.inbound import imap, smtp
+from postwicket.mailroom import (
+    approval,
+    attachments,
+    delivery,
+    domain_setup,
+    forwarding,
+    inboxes,
+    keys,
+    mailbox_chores,
+    outbox,
+    retention,
+    shared_secret,
+)
 from postwicket.mailroom.room import Mailroom
 from postwicket.mailroom.runner import Runner, Worker
+from postwicket.notify import alerts, webhook_delivery
 from postwicket.settings import Endpoint, Settings
 from postwicket.store.db import Database
 from postwicket.store.engines import open_engine
+from postwicket.triage import loop as triage
+from postwicket.triage import model, rulebook
+from postwicket.web.app import serve_page
 
 T = TypeVar("T")
 
@@ -37,6 +53,13 @@ WORKERS = (
     Worker(approval.SEND_DRAFT, approval.send_scheduled),
     Worker(attachments.EXTRACT, attachments.extract, at_once=2, per_lane=1),
     Worker(inboxes.EXPIRE, inboxes.expire),
+    *triage.WORKERS,
+    *webhook_delivery.WORKERS,
+    *alerts.WORKERS,
+    *forwarding.WORKERS,
+    *mailbox_chores.WORKERS,
+    *domain_setup.WORKERS,
+    *retention.WORKERS,
 )
 
 
@@ -167,12 +190,18 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
         room = await stack.enter_async_context(open_room(settings, clock))
         agent_key = await _first_keys(room)
         app = api.build(room)
-        places = "mailroom triage notify inbound api web"
-        workers = [*WORKERS, *(w for found in exported(places, "WORKERS") for w in found)]
-        app.state.runner = await stack.enter_async_context(Runner(room, workers))
-        for found in exported(places, "SERVICES"):
-            for service in found:
-                await stack.enter_async_context(service(room, app))
+        for service in (
+            shared_secret.check,
+            model.check_setting,
+            rulebook.check_file,
+            retention.plan,
+            stream.mount,
+            unsupported.mount,
+            serve_page,
+        ):
+            await stack.enter_async_context(service(room, app))
+        app.state.runner = await stack.enter_async_context(Runner(room, WORKERS))
+        await stack.enter_async_context(imap.sync(room, app))
         await stack.enter_async_context(smtp.Listener(room, mail))
         await stack.enter_async_context(_http(room, app, web))
         with suppress(OSError):  # A full disk must not keep mail from being read.

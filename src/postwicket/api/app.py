@@ -8,31 +8,68 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 from postwicket.api import (
+    assist,
+    claims,
+    contacts,
     dev,
+    domains,
     drafts,
+    escalation,
     failures,
+    forwarding,
     health,
     inboxes,
     keys,
+    knowledge,
     lists,
+    mailboxes,
+    mcp,
     messages,
+    reports,
     review,
     sending,
+    signin,
+    stream,
     threads,
+    tools,
+    triage,
+    webhooks,
 )
 from postwicket.api.routing import Spec
-from postwicket.areas import exported
 from postwicket.mailroom.room import Mailroom
 
 # Routes are tried in order, so the busiest come first.
-AREAS = (messages, sending, inboxes, threads, drafts, keys, lists, review, health)
+AREAS = (
+    messages,
+    sending,
+    inboxes,
+    tools,
+    claims,
+    threads,
+    drafts,
+    mcp,
+    stream,
+    webhooks,
+    contacts,
+    knowledge,
+    triage,
+    assist,
+    review,
+    keys,
+    lists,
+    forwarding,
+    escalation,
+    mailboxes,
+    domains,
+    reports,
+    signin,
+    health,
+)
 
 
 def specs(dev_mode: bool) -> list[Spec]:
     areas = (*AREAS, dev) if dev_mode else AREAS
-    known = [area.routes for area in areas]
-    known += [r for r in exported("api", "routes") if r not in known and r is not dev.routes]
-    return [spec for routes in known for spec in routes.specs]
+    return [spec for area in areas for spec in area.routes.specs]
 
 
 @cache

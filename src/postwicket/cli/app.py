@@ -2,7 +2,23 @@
 
 import typer
 
-from postwicket.areas import exported
+from postwicket.cli import (
+    alerts,
+    connect,
+    demo,
+    doctor,
+    domains,
+    keys,
+    knowledge,
+    mail,
+    maintenance,
+    open,
+    review,
+    serve,
+    tools,
+    trace,
+    triage,
+)
 
 app = typer.Typer(
     help="Self-hosted email for AI agents. Start with `postwicket demo` or `postwicket serve`.",
@@ -11,5 +27,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in exported("cli", "commands"):
-    app.add_typer(commands)
+AREAS = (
+    demo,
+    serve,
+    open,
+    mail,
+    keys,
+    tools,
+    triage,
+    knowledge,
+    connect,
+    review,
+    alerts,
+    trace,
+    domains,
+    doctor,
+    maintenance,
+)
+for area in AREAS:
+    app.add_typer(area.commands)

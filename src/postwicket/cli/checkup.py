@@ -15,12 +15,14 @@ from cryptography import x509
 from postwicket import datadir, server
 from postwicket.backends import backend_from_url
 from postwicket.errors import Error
+from postwicket.hosts import is_loopback
 from postwicket.inbound.smtp.listener import tls_context
 from postwicket.mailauth.resolver import Resolver
 from postwicket.mailroom import domain_records, domains, mailbox_status
 from postwicket.mailroom.room import Mailroom
-from postwicket.settings import Endpoint, Settings, is_loopback
+from postwicket.settings import Endpoint, Settings
 from postwicket.store.domains import domains as stored_domains
+from postwicket.triage import model
 from postwicket.triage.classifier import Classifier
 
 State = Literal["ok", "note", "FAIL"]
@@ -142,6 +144,9 @@ async def _sending(settings: Settings, room: Mailroom | None) -> Results:
 async def _models(settings: Settings, room: Mailroom | None) -> Results:
     problem = (await asyncio.to_thread(Classifier.load, settings.encoder, progress=True)).problem
     yield ("FAIL", problem) if problem else ("ok", "The triage model loads.")
+    if settings.model:
+        await model.check(settings)
+        yield "ok", f"The language model {settings.model} answers."
 
 
 async def _mailboxes(settings: Settings, room: Mailroom | None) -> Results:

@@ -41,12 +41,13 @@ class Actor:
     permissions: frozenset[str]
     scope: Scope
     has_key: bool = False
+    key_issued_at: int | None = None  # The owner's key keeps its id when it is replaced.
 
     @classmethod
     def of(cls, key: Key) -> "Actor":
         permissions = PERMISSIONS if key.permissions is None else frozenset(key.permissions)
         scope = Scope(key.inbox_id, connected=key.kind == "person")
-        return cls(key.id, key.name, key.kind, permissions, scope, has_key=True)
+        return cls(key.id, key.name, key.kind, permissions, scope, True, key.created_at)
 
     @classmethod
     def system(cls, name: str) -> "Actor":
@@ -81,7 +82,7 @@ def actor_of(key: Key | None, now: int) -> Actor:
 def recheck(conn: Conn, actor: Actor) -> None:
     """For long-lived work, which subscribes to `key:ID`: raise if the key has since ended."""
     if actor.has_key:
-        actor_of(keys.get(conn, id=actor.id), conn.now)
+        actor_of(keys.get(conn, id=actor.id, created_at=actor.key_issued_at), conn.now)
 
 
 def reach_inbox(conn: Conn, actor: Actor, inbox_id: str, what: str = "inbox") -> Inbox:
