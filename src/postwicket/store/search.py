@@ -75,21 +75,6 @@ def parse_query(text: str) -> Query:
     return query
 
 
-def ddl(name: str, postgres: bool) -> list[str]:
-    if postgres:
-        return [
-            f"CREATE TABLE {name} (key bigint PRIMARY KEY, scope text NOT NULL, words tsvector)",
-            f"CREATE INDEX {name}_words ON {name} USING gin (words)",
-            f"CREATE INDEX {name}_scope ON {name} (scope, key)",
-        ]
-    options = "content='', tokenize='unicode61 remove_diacritics 2'"
-    return [
-        f"CREATE VIRTUAL TABLE {name} USING fts5(scope, title, body, {options})",
-        f"INSERT INTO {name} ({name}, rank) VALUES ('automerge', 16)",
-        f"INSERT INTO {name} ({name}, rank) VALUES ('crisismerge', 32)",
-    ]
-
-
 def _token(scope: str) -> str:
     return scope.replace("-", "")
 
