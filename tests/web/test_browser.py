@@ -116,3 +116,17 @@ def test_a_phone_shows_one_pane_and_nothing_wider_than_itself(pw, page, draft, s
     expect(page.locator(".list")).to_be_hidden()
     assert page.evaluate("document.querySelector('.scroll').scrollWidth") <= 360
     assert stored(one)["status"] == "draft"
+
+
+def test_a_draft_is_edited_and_sent_without_script(browser, pw, key, draft, stored):
+    one = draft()
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(f"{pw.url}/review/{one['id']}")
+        page.get_by_label("key").fill(key)
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_text("Edit the draft").first.click()
+        page.get_by_label("Text").fill("At ten.\nSam")
+        page.get_by_role("button", name="Send", exact=True).click()
+        expect(page.get_by_role("button", name="Undo")).to_be_visible()
+    assert (stored(one)["approved_by"]["type"], stored(one)["text"]) == ("user", "At ten.\nSam")

@@ -1,4 +1,5 @@
 import re
+from email.message import EmailMessage
 
 import pytest
 from selectolax.lexbor import LexborHTMLParser
@@ -23,6 +24,14 @@ def test_attachments_download_and_never_render(pw, box, person):
     headers = person.http.get(link).headers
     assert headers["content-disposition"].startswith("attachment")
     assert headers["content-security-policy"].startswith("sandbox;")
+
+
+def test_an_inline_image_comes_within_the_frame(pw, box, person):
+    mail = EmailMessage()
+    mail.set_content('<img src="cid:logo@example.org">', subtype="html")
+    mail.add_related(b"GIF89a", "image", "gif", cid="<logo@example.org>")
+    message = pw.deliver(box, raw=mail.as_bytes().replace(b"\n", b"\r\n"))
+    assert "data:image/gif;base64,R0lGODlh" in person.get(f"/frames/messages/{message['id']}")
 
 
 def test_search_and_views_find_mail_and_mark_none_read(pw, box, person):
