@@ -1,8 +1,8 @@
 """An inbox agent on LangChain, with a local model.
 
-pip install "postwicket[langchain]" langchain langchain-ollama && ollama pull llama3.2
+pip install ".[langchain]" langchain langchain-ollama && ollama pull llama3.2
 export POSTWICKET_API_KEY=mr_...
-python inbox_langchain.py
+python examples/inbox_langchain.py
 """
 
 from langchain.agents import create_agent

@@ -1,8 +1,8 @@
 """An inbox agent on Lauren AI, with a local model.
 
-pip install "postwicket[lauren]" && ollama pull llama3.2
+pip install ".[lauren]" && ollama pull llama3.2
 export POSTWICKET_API_KEY=mr_...
-python inbox_lauren.py
+python examples/inbox_lauren.py
 """
 
 import asyncio

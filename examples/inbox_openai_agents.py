@@ -1,8 +1,8 @@
 """An inbox agent on the OpenAI Agents SDK.
 
-pip install "postwicket[openai-agents]"
+pip install ".[openai-agents]"
 export POSTWICKET_API_KEY=mr_... OPENAI_API_KEY=sk-...
-python inbox_openai_agents.py "Tell me what is new"
+python examples/inbox_openai_agents.py "Tell me what is new"
 """
 
 import os

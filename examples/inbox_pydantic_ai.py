@@ -1,8 +1,8 @@
 """An inbox agent on Pydantic AI, with a local model.
 
-pip install "postwicket[pydantic-ai]" "pydantic-ai-slim[openai]" && ollama pull llama3.2
+pip install ".[pydantic-ai]" "pydantic-ai-slim[openai]" && ollama pull llama3.2
 export POSTWICKET_API_KEY=mr_... OLLAMA_BASE_URL=http://127.0.0.1:11434/v1
-python inbox_pydantic_ai.py
+python examples/inbox_pydantic_ai.py
 """
 
 from pydantic_ai import Agent

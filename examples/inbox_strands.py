@@ -1,8 +1,8 @@
 """An inbox agent on Strands Agents, with a local model.
 
-pip install "postwicket[llm]" && ollama pull llama3.2
+pip install ".[llm]" && ollama pull llama3.2
 export POSTWICKET_API_KEY=mr_...
-python inbox_strands.py
+python examples/inbox_strands.py
 """
 
 from strands import Agent

@@ -1,8 +1,8 @@
 """An agent signs up at a local site, with a temporary inbox that cannot send.
 
-pip install "postwicket[openai-agents]"
+pip install ".[openai-agents]"
 export POSTWICKET_API_KEY=mr_... OPENAI_API_KEY=sk-...
-python signup_agent.py
+python examples/signup_agent.py
 """
 
 import os

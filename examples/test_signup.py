@@ -1,6 +1,6 @@
 """The same site's own test, with the `inbox` fixture. It needs no server and no key.
 
-pytest test_signup.py
+pytest examples/test_signup.py
 """
 
 import httpx

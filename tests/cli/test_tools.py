@@ -2,8 +2,8 @@ import json
 
 from postwicket import toolspec
 from postwicket.tools import sim
-from rigs.models import Script
 from rigs.programs import free_port
+from rigs.scripts import Script
 from rigs.server import command
 from rigs.tools import play_sim
 

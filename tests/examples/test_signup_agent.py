@@ -1,7 +1,7 @@
 import runpy
 from pathlib import Path
 
-from rigs import models
+from rigs import scripts
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -16,7 +16,7 @@ def test_an_agent_signs_up_with_a_temporary_inbox(pw, monkeypatch):
     monkeypatch.setenv("POSTWICKET_URL", pw.url)
     monkeypatch.setenv("POSTWICKET_API_KEY", pw.key())
     monkeypatch.syspath_prepend(EXAMPLES)
-    example, script = runpy.run_path(str(EXAMPLES / "signup_agent.py")), models.Script(steps())
+    example, script = runpy.run_path(str(EXAMPLES / "signup_agent.py")), scripts.Script(steps())
     with example["signup_site"].running(pw.smtp_port) as site:
-        assert "account is ready" in example["run"](site.url, models.openai_agents(script))
+        assert "account is ready" in example["run"](site.url, scripts.openai_agents(script))
     assert len(site.members) == 1 and "send_email" not in script.offered

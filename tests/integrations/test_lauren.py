@@ -8,7 +8,7 @@ from lauren_ai.testing import TestClient as Client
 
 from postwicket.backends import backend_from_url
 from postwicket.integrations.lauren import EmailBackend, EmailDispatchTool, InMemoryEmailBackend
-from rigs import models
+from rigs import scripts
 from rigs.relay import Relay
 
 
@@ -52,7 +52,7 @@ def test_with_no_backend_nothing_is_called_sent_even_as_a_class_in_an_app():
     @use_tools(EmailDispatchTool)
     class Notifier: ...
 
-    llm = models.lauren(script := models.Script(steps()))
+    llm = scripts.lauren(script := scripts.Script(steps()))
 
     @module(imports=[llm, AgentModule.for_root(agents=[Notifier], imports=llm)])
     class App: ...

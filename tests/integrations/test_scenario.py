@@ -9,8 +9,8 @@ import pytest
 from postwicket import toolspec
 from postwicket.integrations import Toolkit
 from postwicket.tools import sim
-from rigs import models
-from rigs.models import Script
+from rigs import scripts
+from rigs.scripts import Script
 from rigs.server import ORDERS
 from rigs.tools import code_mail, mcp_over_http, mcp_over_stdio, play_mcp, play_sim
 
@@ -31,7 +31,7 @@ def play(pw, box, monkeypatch, tmp_path):
             opened = classmethod(lambda cls, _, **options: cls(box["id"], **options))
             monkeypatch.setattr(Toolkit, "create", opened)
             example = runpy.run_path(str(EXAMPLES / f"inbox_{way}.py"))
-            assert example["run"]("Go.", getattr(models, way)(script)) == script.words
+            assert example["run"]("Go.", getattr(scripts, way)(script)) == script.words
         elif way == "sim":
             for name, text in sim.files(3).items():
                 (tmp_path / name).write_text(text)
@@ -111,7 +111,7 @@ def test_tools_work_in_an_async_program_and_a_budget_of_none_hides_sending(way, 
         assert (yield "read_message", {"message_id": "x"}).code == "not_found"
 
     script = Script(steps())
-    model = getattr(models, way)(script)
+    model = getattr(scripts, way)(script)
     toolkit = Toolkit(box["id"], max_sends=0, url=pw.url, api_key=pw.key())
     tools = __import__(f"postwicket.integrations.{way}", fromlist=["_"]).email_tools(toolkit)
 

@@ -85,7 +85,7 @@ import postwicket.integrations.pytest_plugin
 assert len(set(sys.modules) - before) == 3, set(sys.modules) - before
 import postwicket.integrations.toolkit, postwicket.integrations.dispatch
 ours = {name.split(".")[1] for name in sys.modules if name.startswith("postwicket.")}
-assert ours <= {"integrations", "toolspec", "errors", "backends", "mail"}, ours
+assert ours <= {"integrations", "toolspec", "errors", "backends", "mail", "hosts"}, ours
 assert not {"fastapi", "sqlalchemy", "uvicorn"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True)

@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager
 from postwicket.integrations import Toolkit
 from postwicket.mailauth.records import Authentication
 from postwicket.mailroom.receive import Arrival, receive
-from rigs.models import Seen
 from rigs.programs import need
+from rigs.scripts import Seen
 from rigs.server import mail
 
 

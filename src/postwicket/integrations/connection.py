@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from postwicket.backends.loopback import is_loopback
 from postwicket.errors import Error, invalid
+from postwicket.hosts import is_loopback
 from postwicket.toolspec import MAX_WAIT
 
 DEFAULT_URL = "http://127.0.0.1:3000"

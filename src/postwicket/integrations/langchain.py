@@ -1,4 +1,4 @@
-"""The tools for LangChain and LangGraph. Install `postwicket[langchain]`."""
+"""The tools for LangChain and LangGraph. Needs the `langchain` extra."""
 
 from typing import Any
 

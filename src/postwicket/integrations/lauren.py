@@ -1,4 +1,4 @@
-"""The tools for Lauren AI, and one that sends with no server. Install `postwicket[lauren]`."""
+"""The tools for Lauren AI, and one that sends with no server. Needs the `lauren` extra."""
 
 import json
 from collections.abc import Sequence

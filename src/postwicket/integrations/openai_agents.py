@@ -1,4 +1,4 @@
-"""The tools for the OpenAI Agents SDK. Install `postwicket[openai-agents]`."""
+"""The tools for the OpenAI Agents SDK. Needs the `openai-agents` extra."""
 
 from typing import Any
 

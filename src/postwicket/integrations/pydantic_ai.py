@@ -1,4 +1,4 @@
-"""The tools for Pydantic AI. Install `postwicket[pydantic-ai]`."""
+"""The tools for Pydantic AI. Needs the `pydantic-ai` extra."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The tools for Strands Agents. Install `postwicket[strands]`."""
+"""The tools for Strands Agents. Needs the `strands` extra."""
 
 from typing import Any
 

@@ -2,8 +2,8 @@
 
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
-from postwicket.backends.loopback import is_loopback
 from postwicket.errors import Error
+from postwicket.hosts import is_loopback
 from postwicket.settings import Settings
 
 _UNICAST = IPv6Network("2000::/3")  # RFC 4291 §2.4: all that is given out.
