@@ -11,8 +11,9 @@ from training.corpus import Example
 
 # What each threshold may cost, on held-out mail.
 NEEDLESS_ESCALATIONS = 0.105  # The share of ordinary mail that is escalated.
-GRAVE_FILED = 0.006  # The share of high-stakes mail that is filed...
+GRAVE_FILED = 0.01  # The share of high-stakes mail that is filed...
 GRAVE_ANSWERED = 0.002  # ...and that is taken for a routine question.
+MARGIN = 0.5  # Nobody looks at filed mail, and real mail is harder than the training mail.
 FILE_FROM, REPLY_FROM = 0.7, 0.5
 
 
@@ -46,7 +47,7 @@ def choose_and_print(
     reply_risk = boldest(
         lambda x: share(Limits(1, 0, 1, x, REPLY_FROM), "reply", grave) <= GRAVE_ANSWERED
     )
-    limits = Limits(escalate, file_risk, FILE_FROM, reply_risk, REPLY_FROM)
+    limits = Limits(escalate, file_risk * MARGIN, FILE_FROM, reply_risk, REPLY_FROM)
     print(limits)
     decided = decisions(limits)
     english = np.array([example.language == "en" for example in examples])

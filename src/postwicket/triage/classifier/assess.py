@@ -1,6 +1,7 @@
 """The classifier's front: load it once, then assess mail."""
 
 import logging
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -35,7 +36,7 @@ class Classifier:
             return cls(Model(Encoder(encoder, progress=progress)))
         except Exception as error:
             _log.debug("Loading the triage model failed", exc_info=True)
-            cause = str(error).strip().partition("\n")[0][:160].rstrip(".") or type(error).__name__
+            cause = textwrap.shorten(str(error), 160, placeholder="…").rstrip(".") or repr(error)
             return cls(
                 problem=f"The triage model {encoder} could not be loaded ({cause}). The guards "
                 "still run, and other mail is left to you. Check the network, or set "

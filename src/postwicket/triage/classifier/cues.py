@@ -9,14 +9,15 @@ from ahocorasick_rs import AhoCorasick
 
 from postwicket.mail.screen.folding import bare
 
-_MARKS = re.compile(r"([?$€£¥₹₽%])|[!-/:-@\[-`{-~¡-¿\s]+")
+_SIGNS = re.compile("[?$€£¥₹₽%]")  # These count as words.
+_PUNCTUATION = re.compile(r"[!-#&-/:->@\[-`{-~¡¢¤¦-¿]")
 # Hebrew and Arabic join particles to a word; Indic scripts inflect; Thai and CJK use no spaces.
 _UNSPACED = re.compile("[\u0590-\u0e7f\u3040-\ud7af]")
 
 
 def fold(text: str) -> str:
     """The words in one spelling, with a space before and after each."""
-    words = _MARKS.sub(lambda mark: f" {mark[1] or ''} ", bare(text)).split()
+    words = _SIGNS.sub(r" \g<0> ", _PUNCTUATION.sub(" ", bare(text))).split()
     return f" {' '.join(words)} "
 
 

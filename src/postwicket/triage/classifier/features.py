@@ -17,9 +17,9 @@ from postwicket.triage.classifier.sentences import Sentence
 Buckets = NDArray[np.intp]
 
 BUCKETS = 1 << 16
-_OPENING_TOKENS = 96
+_OPENING_TOKENS = 80
 _SENTENCE_TOKENS = 56
-_BUDGET = 280  # Tokens of single sentences encoded for one mail, at about 0.05 ms each.
+_BUDGET = 190  # Tokens of single sentences encoded for one mail, at about 0.05 ms each.
 _LEAST_COST = 14  # What the shortest call to the encoder costs, counted in tokens.
 _OPENING_LETTERS = 2500
 GENERAL_FLAGS = 7  # The first flags, which say what sort of mail it is.
