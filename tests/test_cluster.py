@@ -4,7 +4,7 @@ import itertools
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import httpx
 import psycopg
@@ -16,7 +16,7 @@ from postwicket.store.engines import open_engine
 from rigs.postgres import Postgres
 from rigs.programs import until
 from rigs.relay import Relay
-from rigs.server import command, mail
+from rigs.server import Process, Threaded, command, mail
 from rigs.stores import SECRET, settings_of
 
 OWNER_KEY = "mr_the_owner_of_every_node"
@@ -36,13 +36,18 @@ def shared(fragile):
 
 
 @pytest.fixture
-def node(start, shared):
-    def one(**options):
-        pw = start(**shared | options)
+def node(tmp_path, shared):
+    """Each has a folder of its own: they share the database and nothing else."""
+    numbers = itertools.count()
+
+    def one(kind=Threaded, **options):
+        pw = kind(tmp_path / f"node{next(numbers)}", **shared | options)
         pw.owner_key = OWNER_KEY
+        started.callback(pw.stop)
         return pw
 
-    return one
+    with ExitStack() as started:
+        yield one
 
 
 def waiter(pool, pw, box):
@@ -198,14 +203,14 @@ class Load:
         until(lambda: len(self.accepted) > marks[0] and len(self.sent) > marks[1])
 
 
-def test_three_nodes_survive_a_kill_and_a_database_crash(spawn, shared, fragile):
+def test_three_nodes_survive_a_kill_and_a_database_crash(node, shared, fragile):
     with Relay() as relay, ThreadPoolExecutor(12) as pool:
-        options = shared | {
+        options = {
             "outbound": relay.url,
             "daily_send_limit": 10**6,
             "burst_send_limit": 10**6,
         }
-        nodes = list(pool.map(lambda _: spawn(**options), range(3)))
+        nodes = list(pool.map(lambda _: node(Process, **options), range(3)))
         # They started together, on an empty database, and set it up once.
         assert sum(pw.log.read_text().count("Traceback") for pw in nodes) == 0
         assert len(nodes[0].call("GET", "/v1/keys")["data"]) == 2
@@ -249,9 +254,9 @@ def settle(url):
     with psycopg.connect(url, autocommit=True) as admin:
 
         def done():
-            admin.execute(
-                "UPDATE jobs SET due_at = due_at - %s WHERE kind = 'deliver'", [jobs.LEASE // 50]
-            )
+            free = "SELECT id FROM jobs WHERE kind = 'deliver' FOR UPDATE SKIP LOCKED"
+            sooner = f"due_at = due_at - {jobs.LEASE // 100}"
+            admin.execute(f"UPDATE jobs SET {sooner} WHERE id IN ({free})")
             admin.execute("NOTIFY postwicket, 'jobs:deliver'")
             return not admin.execute("SELECT 1 FROM jobs WHERE kind = 'deliver'").fetchall()
 

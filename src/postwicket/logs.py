@@ -29,9 +29,30 @@ class _Lines(logging.Formatter):
         return f"{time} {record.levelname} {shown}"
 
 
+class _Repeats(logging.Filter):
+    """While the database is down, every request would log the same line."""
+
+    SECONDS = 10
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._ends = 0.0
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.created >= self._ends:
+            self._ends, self._said = record.created + self.SECONDS, set()
+        if record.levelno < logging.ERROR or record.exc_info:
+            return True
+        is_new = (message := record.getMessage()) not in self._said
+        self._said.add(message)
+        return is_new
+
+
 def configure(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Lines(settings.log_format == "json"))
+    handler.addFilter(_Repeats())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger("postwicket").setLevel(logging.INFO)

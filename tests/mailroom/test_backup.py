@@ -8,7 +8,7 @@ from postwicket import settings
 from postwicket.errors import Error
 from postwicket.mailroom.backup import backup, move, restore
 from postwicket.mailroom.verify import verify
-from postwicket.store import sealed
+from postwicket.store import sealed, workspace
 from rigs.programs import until
 from rigs.relay import Relay
 from rigs.server import command, mail
@@ -75,6 +75,14 @@ def test_a_secret_from_the_environment_stays_out_of_the_backup_and_is_asked_for(
     assert restore(settings.load(data=tmp_path / "a"), tmp_path / "backup").needs_secret
     with_it = settings.load(data=tmp_path / "b", secret=SECRET)
     assert not restore(with_it, tmp_path / "backup").needs_secret
+
+
+def test_a_credential_inside_json_also_needs_its_secret(start, tmp_path):
+    pw = start(secret=SECRET)
+    assert not backup(pw.room.settings, tmp_path / "before").needs_secret
+    channels = {"channels": [{"sealed": pw.room.vault.seal("a token")}]}
+    pw.run(pw.room.db.write(workspace.put, "example", channels))
+    assert backup(pw.room.settings, tmp_path / "after").needs_secret
 
 
 def test_what_was_about_to_go_is_not_sent_a_second_time_after_a_restore(start, tmp_path):

@@ -30,6 +30,7 @@ def furnish(pw):
         box, raw=mail(box["address"], files=[("a.bin", "application/zip", bytes(range(256)))])
     )
     pw.call("PATCH", f"/v1/messages/{question['id']}", {"add_labels": ["music"]})
+    pw.call("PATCH", f"/v1/threads/{question['thread_id']}", {"add_labels": ["open"]})
     pw.call("POST", f"{here}/messages/claim", {"since": box["created_at"], "limit": 1})
 
     note = {"to": pw.inbox(username="other")["address"], "subject": "Note", "text": "From us."}

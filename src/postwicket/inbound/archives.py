@@ -10,6 +10,7 @@ from postwicket.inbound import files
 from postwicket.mailroom import archive, offload
 from postwicket.mailroom.access import Actor
 from postwicket.mailroom.room import Mailroom
+from postwicket.store.conn import Conn
 
 _TOGETHER = 32
 
@@ -43,9 +44,14 @@ async def import_mail(
     inbox = await room.db.read(archive.find_inbox, room.settings, name)
     counts = Counter(imported=0, known=0, unreadable=0)
 
-    async def take(found: files.Found) -> None:
+    def own(conn: Conn, group: list[files.Found]) -> list[bool]:
+        return [archive.came_from(conn, inbox, found.raw) for found in group]
+
+    async def take(found: files.Found, is_own: bool) -> None:
         problem = found.problem
-        if not problem:
+        if is_own:
+            counts["known"] += 1
+        elif not problem:
             try:
                 result = await archive.take(room, inbox, found.raw, sent)
                 counts[result] += 1
@@ -57,6 +63,7 @@ async def import_mail(
         seen(found, problem)
 
     for group in _groups(path):
-        await asyncio.gather(*map(take, group))
+        # Each goes straight to the queue of writes, so they are stored in the file's order.
+        await asyncio.gather(*map(take, group, await room.db.read(own, group)))
     await archive.note_import(room, actor, inbox, counts)
     return counts

@@ -30,7 +30,7 @@ _FACTS = re.compile(
     rb"X-Postwicket-Export: id=(?P<id>[0-9a-f-]{36}); "
     rb"status=(?P<status>received|sent|delivered|bounced|complained|failed|queued); "
     rb"time=(?P<time>-?\d{1,17}); read=(?P<read>[01]); forged=(?P<forged>[01]); "
-    rb"size=(?P<size>\d{1,9})\r?\n"
+    rb"size=(?P<size>\d{1,9})[ \t]*\r?\n"
 )
 _FORGED = Authentication(verdict="fail", reason="It failed its checks when it first arrived.")
 
@@ -77,6 +77,12 @@ def _entry(m: Message, raw: bytes) -> list[bytes]:
     return [head.encode(), _FROM.sub(b">", raw), b"\n" if raw.endswith(b"\n") else b"\n\n"]
 
 
+def came_from(conn: Conn, inbox: Inbox, raw: bytes) -> bool:
+    """Whether it was exported from this very inbox, and is still there."""
+    facts = _FACTS.match(raw)
+    return bool(facts and messages.messages.get(conn, id=facts["id"].decode(), inbox_id=inbox.id))
+
+
 async def take(room: Mailroom, inbox: Inbox, raw: bytes, sent: bool = False) -> Result:
     """Store one mail from a file. It is screened as any other, and sets nothing off.
 
@@ -85,8 +91,6 @@ async def take(room: Mailroom, inbox: Inbox, raw: bytes, sent: bool = False) -> 
     status: Status = "sent" if sent else "received"
     arrival = Arrival([inbox.id], rescannable=True, quiet=True, backlog=True, is_read=True)
     if facts := _FACTS.match(raw):
-        if await room.db.peek(messages.messages.get, id=facts["id"].decode(), inbox_id=inbox.id):
-            return "known"
         raw, size = raw[facts.end() :], int(facts["size"])
         if len(raw) == size + 1:  # The mbox had to end its last line.
             raw = raw.removesuffix(b"\n")

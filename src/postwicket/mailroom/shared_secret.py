@@ -57,13 +57,13 @@ def can_read_credentials(conn: Conn, settings: Settings) -> bool:
 
 
 def _set(conn: Conn, room: Mailroom) -> None:
-    workspace.put(conn, _PROOF, {"sealed": room.vault.seal(_PROOF)})
+    workspace.put(conn, _PROOF, {"proof": room.vault.seal(_PROOF)})
 
 
 def _agrees(conn: Conn, room: Mailroom) -> bool:
     """In a write, so that of nodes that start together exactly one sets the secret."""
     if proof := workspace.get(conn, _PROOF):
-        return _opens(room.settings, proof["sealed"])
+        return _opens(room.settings, proof["proof"])
     if agrees := can_read_credentials(conn, room.settings):
         _set(conn, room)
     return agrees

@@ -85,6 +85,8 @@ def _links(conn: Conn) -> Iterator[str]:
         yield f"Message {id}: its thread or its inbox is gone."
     for id in integrity.threads_miscounted(conn, f"label:{labels.BLOCKED}"):
         yield f"Thread {id}: its count of messages is wrong."
+    for id in integrity.threads_mislabelled(conn):
+        yield f"Thread {id}: filters see other labels than it has."
     for id in integrity.threads_with_lost_ids(conn):
         yield f"Thread {id}: one of its messages is gone."
     for id in integrity.scheduled_without(conn, approval.SEND_DRAFT):

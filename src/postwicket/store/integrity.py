@@ -14,11 +14,11 @@ from postwicket.store.inboxes import inboxes
 from postwicket.store.jobs import jobs
 from postwicket.store.messages import Message, Tag, messages, tags
 from postwicket.store.search import Entry, Index
-from postwicket.store.threads import references, threads
+from postwicket.store.threads import labels, references, threads
 from postwicket.store.writer import counter
 
 _m, _t = messages.c, threads.c
-_PROBE_WORDS = 4
+_PROBE_WORDS = 2
 
 
 def damage(conn: Conn) -> Iterator[str]:
@@ -79,12 +79,13 @@ def is_indexed(conn: Conn, index: Index, entry: Entry) -> bool:
             f"SELECT 1 FROM {index.name} WHERE key = %s AND scope = %s"
             " AND (%s = '' OR words @@ plainto_tsquery('simple', %s))"
         )
-        values = [entry.key, entry.scope, *[" ".join(words)] * 2]
-    else:
-        sql = f"SELECT 1 FROM {index.name} WHERE rowid = ? AND {index.name} MATCH ?"
-        terms = [f'scope: "{entry.scope.replace("-", "")}"', *(f'"{word}"' for word in words)]
-        values = [entry.key, " AND ".join(terms)]
-    return bool(conn.driver.execute(sql, values).fetchall())
+        return bool(
+            conn.driver.execute(sql, [entry.key, entry.scope, *[" ".join(words)] * 2]).fetchall()
+        )
+    # One word at a time: for several, FTS5 reads from the start up to their first common entry.
+    sql = f"SELECT 1 FROM {index.name} WHERE rowid = ? AND {index.name} MATCH ?"
+    terms = [entry.scope.replace("-", ""), *words]
+    return all(conn.driver.execute(sql, [entry.key, f'"{term}"']).fetchall() for term in terms)
 
 
 def _first_words(text: str) -> Sequence[str]:
@@ -109,6 +110,13 @@ def threads_miscounted(conn: Conn, uncounted_tag: str) -> list[str]:
     counted = sa.select(sa.func.count()).where(_m.thread_id == _t.id, ~uncounted)
     empty = ~sa.exists().where(_m.thread_id == _t.id)
     return _ids(conn, _t.id, sa.or_(empty, _t.message_count != counted.scalar_subquery()))
+
+
+def threads_mislabelled(conn: Conn) -> set[str]:
+    """Those whose labels differ from the ones that filters look up."""
+    labelled = sa.select(_t.id, _t.labels).where(sa.type_coerce(_t.labels, sa.Text) != "[]")
+    shown = {(id, label) for id, names in conn.rows(labelled) for label in names}
+    return {id for id, _ in shown ^ {(row.thread_id, row.label) for row in labels.all(conn)}}
 
 
 def threads_with_lost_ids(conn: Conn) -> list[str]:

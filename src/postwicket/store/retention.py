@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from postwicket.store import audit
+from postwicket.store import alerts, audit
 from postwicket.store.conn import Conn
 from postwicket.store.contacts import contacts
 from postwicket.store.decisions import answers
@@ -66,6 +66,7 @@ def stale(before: Cutoffs) -> list[Stale]:
     return [
         Stale(events, events.c.seq < before.events),
         Stale(audit.entries, audit.entries.c.at < before.audit),
+        Stale(alerts.pending, alerts.pending.c.at < before.audit),
         Stale(used_keys, used_keys.c.created_at < before.used_keys),
         Stale(secrets, secrets.c.at < before.secrets),
         Stale(send_counts, ~is_budget & (counts.bucket < before.send_counts)),

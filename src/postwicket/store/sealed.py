@@ -1,9 +1,14 @@
-"""Finds encrypted credentials. Every table keeps its own in a column named `sealed`."""
+"""Finds encrypted credentials. Each is kept under the name `sealed`, as a column or in JSON."""
+
+import re
 
 import sqlalchemy as sa
 
-from postwicket.store import schema
+from postwicket.store import schema, workspace
 from postwicket.store.conn import Conn
+from postwicket.store.domains import domains
+
+_IN_JSON = re.compile(r'"sealed":"([^"]+)"')
 
 
 def sample(conn: Conn) -> str | None:
@@ -13,4 +18,8 @@ def sample(conn: Conn) -> str | None:
             found := conn.scalar(sa.select(column).where(column != "").limit(1))
         ):
             return str(found)
+    for column in (domains.c.dkim, workspace.entries.c.value):
+        for (text,) in conn.rows(sa.select(sa.type_coerce(column, sa.Text))):
+            if match := _IN_JSON.search(text):
+                return match[1]
     return None
