@@ -44,6 +44,7 @@ def test_search_and_views_find_mail_and_mark_none_read(pw, box, person):
         "codes",
     ]
     assert "Otter" in person.get("/mail", view="captured")
+    assert "<bdi>captured</bdi>" in person.get("/activity", ref=sent["id"])
     assert "Walrus" in person.get("/mail", q="WALRUS")
     assert "No matches" in person.get("/mail", q="narwhal")
     assert 'data-copy="550192"' in person.get(f"/mail/{message['thread_id']}")
