@@ -85,6 +85,7 @@ def test_an_edit_voids_a_persons_approval(pw, held):
 def test_approval_clears_only_the_holds_that_were_shown(pw, box, held):
     pw.call("PATCH", path(held), {"text": "It is 380516."}, key=pw.key())
     pw.deliver(box, "Your verification code is 380516.")
+    assert pw.refusal("POST", f"{path(held)}/send", key=pw.key()) == (409, "held_for_review")
     assert pw.refusal("POST", f"{path(held)}/send") == (409, "held_for_review")
     assert pw.call("POST", f"{path(held)}/send")["draft"]["status"] == "sent"
 

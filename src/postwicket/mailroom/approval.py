@@ -111,7 +111,9 @@ def _submit(conn: Conn, draft: Draft, ready: outbox.Ready, scheduled: bool) -> M
         return refusal
     if verdict.hits:
         outbox.audit(conn, send, verdict, draft.id)
-        _hold(conn, draft, verdict)
+        # An agent that knocks again changes nothing of what a person has read or scheduled.
+        if send.actor.is_person or not draft.needs_person:
+            _hold(conn, draft, verdict)
         return drafting.held(draft)
     approval = draft.approval if scheduled else _approval(conn, send.actor, draft)
     message = outbox.queue(conn, ready, approval)
@@ -138,11 +140,9 @@ def _submit(conn: Conn, draft: Draft, ready: outbox.Ready, scheduled: bool) -> M
 def _hold(conn: Conn, draft: Draft, verdict: gate.Verdict) -> None:
     found = [hit.reason for hit in verdict.hits if hit.code != "needs_person"]
     holds = draft.holds + [reason for reason in found if reason not in draft.holds]
-    # An agent that knocks again must not undo what a person has scheduled.
-    if not draft.needs_person or holds != draft.holds:
-        void(conn, draft)
-        drafting.change(conn, draft, "draft.updated", needs_person=True, holds=holds)
-        announce.awaits_person(conn, draft.inbox_id, draft.id, "held_send")
+    void(conn, draft)
+    drafting.change(conn, draft, "draft.updated", needs_person=True, holds=holds)
+    announce.awaits_person(conn, draft.inbox_id, draft.id, "held_send")
 
 
 def _fail(conn: Conn, draft: Draft, error: Error, scheduled: bool) -> None:

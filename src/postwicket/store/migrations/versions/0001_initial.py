@@ -353,7 +353,10 @@ def upgrade() -> None:
             ),
             sqlite_with_rowid=table not in WITHOUT_ROWID,
         )
+        for index in INDEXES.split(";"):  # Now, because a later table may refer to a unique one.
+            if f" ON {table} " in index:
+                op.execute(index)
     search = POSTGRES_SEARCH if op.get_bind().dialect.name == "postgresql" else SQLITE_SEARCH
     searches = (search.format(name=name) for name in ("message_search", "knowledge_search"))
-    for statement in ";".join([INDEXES, *searches, "INSERT INTO counter VALUES (0)"]).split(";"):
+    for statement in ";".join([*searches, "INSERT INTO counter VALUES (0)"]).split(";"):
         op.execute(statement)
