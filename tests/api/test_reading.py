@@ -141,7 +141,7 @@ def test_revoking_a_key_ends_its_wait(pw, box):
     ],
 )
 def test_bad_input_gets_400_in_the_one_error_shape(pw, box, body):
-    headers = {"Authorization": f"Bearer {pw.owner_key}", "Content-Type": "application/json"}
+    headers = {"Authorization": f"Bearer {pw.owner_key}"}
     answer = pw.http.post(f"/v1/inboxes/{box['id']}/messages/send", content=body, headers=headers)
     assert (answer.status_code, answer.json()["error"]["code"]) == (400, "invalid_request")
     assert pw.messages(box) == []

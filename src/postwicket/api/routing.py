@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_type_hints
 import orjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
+from starlette.datastructures import Headers
 from typing_extensions import TypedDict
 
 from postwicket.errors import invalid
@@ -35,6 +36,12 @@ class Call(Request):
 
     room: Mailroom
     actor: Actor
+
+    @functools.cached_property
+    def headers(self) -> Headers:
+        """Every body that is parsed is JSON, whatever `curl -d` calls it."""
+        given = [pair for pair in self.scope["headers"] if pair[0] != b"content-type"]
+        return Headers(raw=[*given, (b"content-type", b"application/json")])
 
     async def json(self) -> Any:
         body = await self.body()

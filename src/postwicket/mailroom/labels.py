@@ -11,11 +11,14 @@ PARTLY_FAILED = "partly-failed"
 UNREADABLE = "unparsed"
 BACKLOG = "backlog"
 IMPORTED = "imported"
+AGENT_NOTE = "ai:agent-note"
 INJECTION = ("local:injection-risk", "ai:injection-risk")
 PHISHING = "ai:phishing"
 NOT_FULLY_SCREENED = "local:not-fully-screened"
 ATTACHMENT_WITHHELD = "local:attachment-withheld"
 
+# As tags: what waits and claims pass over.
+NOT_NEWS = (f"label:{IMPORTED}", f"label:{AGENT_NOTE}")
 RISKY = frozenset({*INJECTION, PHISHING, ATTACHMENT_WITHHELD, "spf-fail", "dmarc-fail"})
 _FACTS = RISKY | {
     BLOCKED,
@@ -25,6 +28,7 @@ _FACTS = RISKY | {
     UNREADABLE,
     BACKLOG,
     IMPORTED,
+    AGENT_NOTE,
     NOT_FULLY_SCREENED,
 }
 

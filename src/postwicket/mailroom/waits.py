@@ -41,7 +41,7 @@ async def watch(
 ) -> Message | None:
     """The oldest wanted message created after `since` (or the newest), waiting if need be."""
     actor.require("messages:read")
-    only = replace(only, without=(*only.without, f"label:{labels.IMPORTED}"))  # It is not news.
+    only = replace(only, without=(*only.without, *labels.NOT_NEWS))
     after = room.now() if since is None else since
 
     def chunk(conn: Conn, before: int | None, size: int) -> list[Message]:
