@@ -76,10 +76,10 @@ class Tool(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: object) -> object:
-        """Models write null or "" for an argument that they mean to leave out."""
+        """Models write null, "" or a space for an argument that they mean to leave out."""
         if not isinstance(given, dict):
             return given
-        return {name: value for name, value in given.items() if value not in (None, "")}
+        return {name: value for name, value in given.items() if _trimmed(value) not in (None, "")}
 
     @classmethod
     def parse(cls, arguments: object) -> Self:

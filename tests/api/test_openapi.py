@@ -109,14 +109,15 @@ def test_no_request_fails_the_server_and_every_answer_is_as_documented(spawn, tm
         for operation in sorted(operations, key=lambda o: "emergency" in o.label):
             if operation.label in LEFT_OUT:
                 continue
-            real = real or things(pw, receiver.url)
+            real, answers = real or things(pw, receiver.url), [200]
             try:
-                statuses.update(fuzz(pw, receiver.url, operation, real, session))
+                statuses.update(answers := fuzz(pw, receiver.url, operation, real, session))
             except BaseExceptionGroup as failure:  # One route's fault must not hide the others'.
                 failures[operation.label] = failure.message + "\n".join(
                     map(str, failure.exceptions)
                 )
-            real = real if operation.method == "get" else None
+            if operation.method != "get" and min(answers) < 400:  # It may have used them up.
+                real = None
         pw.stop()
     print(statuses)
     assert not failures, "\n\n".join(f"{label}: {why[:1000]}" for label, why in failures.items())

@@ -7,6 +7,7 @@ from agentboxd import AsyncAgentboxd
 from websockets import ConnectionClosed
 from websockets.sync.client import connect
 
+from postwicket.api import stream as door
 from postwicket.mailroom import streams
 from postwicket.store.inboxes import Inbox, inboxes
 from rigs.server import ORDERS
@@ -185,3 +186,10 @@ def test_a_token_and_its_events_cross_nodes(start, postgres):
         hear(socket)
         ask(socket, type="subscribe")
         assert one.deliver(box)["id"] == hear(socket)["event"]["data"]["message"]["id"]
+
+
+def test_a_key_has_a_limited_number_of_streams(pw, box, monkeypatch):
+    monkeypatch.setattr(door, "MAX_STREAMS_PER_KEY", 1)
+    key = pw.key(box)
+    with stream(pw, key), stream(pw, pw.key(box)), connect(url_for(pw, key), proxy=None) as extra:
+        assert close_code(extra) == 1013

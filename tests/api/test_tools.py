@@ -24,6 +24,7 @@ def test_a_call_needs_no_header_and_no_body(pw, box):
     pw.deliver(box, "Just before the call")
     path = f"/v1/inboxes/{box['id']}/tools"
     assert pw.call("POST", f"{path}/wait_for_email")["text"] == "Just before the call"
+    assert pw.call("POST", "/v1/runs", key=pw.key(box))["address"] == box["address"]
     assert pw.refusal("POST", f"{path}/list_messages", [1]) == (400, "invalid_request")
     assert pw.refusal("POST", f"{path}/delete_all", {}) == (404, "unknown_tool")
     assert pw.refusal("POST", f"{path}/list_messages", headers={"Postwicket-Max-Sends": "-1"})
@@ -34,10 +35,6 @@ def test_a_key_for_one_inbox_has_no_tools_in_another(pw, box, name):
     arguments = {"reason": "Look."} if name == "escalate_to_human" else {}
     path = f"/v1/inboxes/{box['id']}/tools/{name}"
     assert pw.refusal("POST", path, arguments, key=pw.key(pw.inbox())) == (404, "not_found")
-
-
-def test_the_routes_are_in_the_openapi_document(pw):
-    assert "/v1/inboxes/{inbox_id}/tools/{name}" in pw.call("GET", "/openapi.json")["paths"]
 
 
 def test_mcp_takes_only_a_key_for_one_inbox(pw):

@@ -7,7 +7,9 @@ import pytest
 
 from postwicket.errors import Error
 from postwicket.integrations import Toolkit
-from rigs.tools import Kit
+from rigs.dovecot import Dovecot
+from rigs.server import mail
+from rigs.tools import Kit, code_mail
 
 
 @pytest.fixture
@@ -38,6 +40,21 @@ def test_a_temporary_inbox_cannot_send_and_is_wiped_on_close(pw, server):
     with Toolkit.temporary(**server) as toolkit:
         assert not any(tool.sends for tool in toolkit.tools)
     assert pw.refusal("GET", f"/v1/inboxes/{toolkit.inbox_id}") == (404, "not_found")
+
+
+def test_a_temporary_inbox_can_be_a_plus_address_that_sees_no_other_mail(start):
+    pw = start()
+    with Dovecot() as dovecot:
+        user = dovecot.user()
+        inbox = user.connect(pw)
+        mine = Kit(pw, inbox, pw.key(inbox))
+        with Toolkit.temporary(mailbox=mine, api_key=pw.key()) as alias:
+            assert alias.address.startswith(f"{user.name}+")
+            user.add(mail(user.address, "Private."), mail(alias.address, **code_mail(482913)))
+            assert alias.call("get_verification_code").data["code"] == "482913"
+            assert len(alias.call("list_messages").data["messages"]) == 1
+        assert pw.refusal("GET", f"/v1/inboxes/{alias.inbox_id}") == (404, "not_found")
+        pw.stop()
 
 
 def test_a_missing_key_or_a_bad_url_names_the_setting():

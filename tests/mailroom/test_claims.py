@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from postwicket.mailroom import announce, labels
+from postwicket.mailroom.receive import Arrival, receive
 from postwicket.store import jobs, messages
 from postwicket.triage.loop import CONSULT
 from rigs.programs import until
@@ -36,6 +37,19 @@ def test_the_first_claim_starts_the_queue_now_or_at_its_since(pw, box):
     other = pw.inbox()
     first, *later = [pw.deliver(other) for _ in range(3)]
     assert ids(claim(pw, other, since=first["created_at"])) == [m["id"] for m in later]
+
+
+def test_a_mailboxs_history_is_no_work_but_what_came_during_an_outage_is(pw, box):
+    def fetched(at):
+        arrival = Arrival([box["id"]], received_at=at, backlog=True)
+        return pw.run(receive(pw.room, mail(box["address"]), arrival))[0].message.id
+
+    earlier = pw.room.now()
+    claim(pw, box)
+    fetched(earlier)
+    assert claim(pw, box) == []
+    missed = fetched(pw.room.now())
+    assert ids(claim(pw, box)) == [missed]
 
 
 def test_an_ack_is_final_and_repeatable(pw, box):

@@ -6,6 +6,7 @@ import trustme
 from agentboxd import verify_webhook
 
 from postwicket.clock import DAY, SECOND
+from postwicket.mailroom import feed
 from postwicket.notify import webhook_delivery, webhook_http
 from postwicket.store import events
 from postwicket.store.inboxes import Inbox, inboxes
@@ -94,13 +95,33 @@ def test_held_mail_is_masked_until_it_is_released(pw, box, receiver, payload):
     assert b"Telltale" in receiver.next().body
 
 
-def test_a_large_body_is_left_to_a_get(pw, box, receiver):
+def test_a_large_body_is_left_to_a_get(pw, box, receiver, monkeypatch):
     hook_up(pw, receiver, box, events=["message.received", "draft.created"])
-    pw.deliver(box, text := "some words\n" * 220_000)
+    monkeypatch.setattr(feed, "MAX_BODY_BYTES", 20_000)
+    pw.deliver(box, text := "some words\n" * 2200)
     post = receiver.next()
     assert post.event["data"]["message"]["body_truncated"] and len(post.body) < 10_000
     pw.call("POST", f"/v1/inboxes/{box['id']}/drafts", {"text": text})
     assert receiver.next().event["data"]["draft"]["body_truncated"]
+
+
+def test_a_slow_receiver_holds_one_large_body_at_a_time_and_loses_none(
+    start, receiver, monkeypatch
+):
+    monkeypatch.setattr(webhook_delivery, "LARGE_BYTES", 10_000)
+    pw = start()
+    box, text = pw.inbox(), "some words\n" * 1000
+    hook_up(pw, receiver)
+    receiver.answering.clear()
+    large = {pw.deliver(box, text)["id"] for _ in range(3)}
+    first, small = receiver.next(), pw.deliver(box)
+    assert receiver.next().event["data"]["message"] == small and receiver.posts.empty()
+    pw.loop.call_soon_threadsafe(pw.room.db.signals.close)  # The others wait across a restart.
+    receiver.answering.set()
+    pw.restart()
+    posts = [first, receiver.next(), receiver.next()]
+    assert {post.event["data"]["message"]["id"] for post in posts} == large
+    assert all(len(post.body) > len(text) for post in posts)
 
 
 def test_a_certificate_must_be_trusted(spawn, receiver, tmp_path, monkeypatch):

@@ -107,3 +107,18 @@ def test_the_reason_is_shown_for_held_and_for_sent_mail_too(pw, box, kit):
         kit.use("escalate_to_human", message_id=id, reason="Please look.")
     reasons = {reason for item in queue(pw, box) for reason in item["reasons"]}
     assert {f"Please look. (About message {id}.)" for id in ids} < reasons
+
+
+def test_a_blank_text_is_not_sent(kit):
+    blank = {"to": "dana@example.org", "subject": "Hi", "text": " \n"}
+    assert "text" in kit.refusal("send_email", **blank)["message"]
+
+
+def test_an_agents_note_to_a_person_is_not_handed_back_to_it_as_mail(pw, box, kit):
+    kit.use("escalate_to_human", reason="Are we open on Sundays?")
+    path, since = f"/v1/inboxes/{box['id']}/messages", box["created_at"]
+    letter = pw.deliver(box)
+    (lease,) = pw.call("POST", f"{path}/claim", {"since": since})["data"]
+    assert lease["message"]["id"] == kit.use("wait_for_email")["id"] == letter["id"]
+    assert pw.call("GET", f"{path}/wait", since=since)["data"]["id"] == letter["id"]
+    assert kit.refusal("label_message", message_id=letter["id"], add=["ai:agent-note"])

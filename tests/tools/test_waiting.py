@@ -3,9 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from postwicket.clock import DAY
+from postwicket.mailroom.receive import Arrival, receive
 from postwicket.tools import waiting
 from rigs.programs import until
-from rigs.server import ORDERS
+from rigs.server import ORDERS, mail
 from rigs.tools import Kit, code_mail, deliver_forged, mcp_over_http
 
 
@@ -108,6 +110,7 @@ def test_no_code_returns_when_its_senders_mark_has_made_room(pw, box, kit, monke
         "@fernleaf.test",
         "F <accounts@fernleaf.test>",
         "https://www.fernleaf.test/a",
+        "fernleaf.test/sign-up?as=me",
     ],
 )
 def test_the_expected_sender_is_read_as_people_write_it(pw, box, kit, sender):
@@ -154,3 +157,35 @@ def test_cursors_outlive_a_restart_and_those_of_no_run_follow_the_clock(start):
     pw.deliver(box, "Long ago")
     pw.advance(2 * 3600)
     assert next_text(unnamed) is None
+
+
+def fetched(pw, box, number, at, backlog=False):
+    """As IMAP brings it: stored some time after it came."""
+    raw = mail(box["address"], **code_mail(number))
+    pw.run(receive(pw.room, raw, Arrival([box["id"]], received_at=at, backlog=backlog)))
+
+
+def test_passing_a_mails_time_as_since_does_not_give_it_again(pw, box, kit):
+    came = pw.room.now()
+    for number in (135791, 246802):  # IMAP's times are in whole seconds, so they are often equal.
+        fetched(pw, box, number, came)
+    at = kit.use("wait_for_email")["at"]
+    assert "246802" in next_text(kit, since=at) and next_text(kit, since=at) is None
+    assert [code(kit, since=at), code(kit, since=at)] == ["246802", "no_mail"]
+
+
+def test_a_mailboxs_history_is_not_news_but_what_came_during_an_outage_is(pw, box, kit):
+    fetched(pw, box, 246802, pw.room.now(), backlog=True)
+    fetched(pw, box, 135791, pw.room.now() - 30 * DAY, backlog=True)
+    assert [code(kit), code(kit)] == ["246802", "no_mail"]
+    assert "246802" in next_text(kit) and next_text(kit) is None
+
+
+def test_with_no_run_a_slow_answer_to_a_send_is_not_missed(start):
+    pw = start()
+    box = pw.inbox()
+    kit = Kit(pw, box, run="")
+    kit.use("send_email", to="dana@example.org", subject="Hours", text="When do you open?")
+    pw.deliver(box, "At nine.")
+    pw.advance(20 * 60)
+    assert next_text(kit) == "At nine."

@@ -1,8 +1,10 @@
 """The event stream: a token over HTTP, then a WebSocket."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
@@ -25,6 +27,7 @@ from postwicket.store.webhooks import Payload
 routes = Routes()
 HEARTBEAT_SECONDS = 30
 MAX_SUBSCRIBES = 100
+MAX_STREAMS_PER_KEY = 2000
 # Clients give up on these two, and reconnect after any other (RFC 6455 §7.4).
 _FINAL = {401: 4001, 403: 4003}
 _RESTARTING, _TRY_LATER = 1012, 1013
@@ -133,7 +136,18 @@ def _frame(text: str | bytes) -> dict[str, Any]:
     return frame
 
 
-async def _serve(socket: WebSocket) -> None:
+@contextmanager
+def _counted(open_streams: Counter[str], key: Key) -> Iterator[None]:
+    if open_streams[key.id] >= MAX_STREAMS_PER_KEY:
+        raise Error(429, "rate_limited", f"A key can have {MAX_STREAMS_PER_KEY} streams open.")
+    open_streams[key.id] += 1
+    try:
+        yield
+    finally:
+        open_streams[key.id] -= 1
+
+
+async def _serve(open_streams: Counter[str], socket: WebSocket) -> None:
     room: Mailroom = socket.app.state.room
     with suppress(WebSocketDisconnect):
         try:
@@ -141,7 +155,8 @@ async def _serve(socket: WebSocket) -> None:
                 key = await streams.redeem(room, socket.query_params.get("token", ""))
             finally:  # Even to refuse: clients retry a failed handshake, but heed a close code.
                 await socket.accept()
-            await _Stream(socket, room, key).run()
+            with _counted(open_streams, key):
+                await _Stream(socket, room, key).run()
             code, reason = _RESTARTING, "The server is stopping."
         except Error as error:
             code, reason = _FINAL.get(error.status, _TRY_LATER), error.message[:120]
@@ -151,7 +166,7 @@ async def _serve(socket: WebSocket) -> None:
 
 @asynccontextmanager
 async def mount(room: Mailroom, app: FastAPI) -> AsyncIterator[None]:
-    app.router.routes.append(WebSocketRoute("/v1/stream", _serve))
+    app.router.routes.append(WebSocketRoute("/v1/stream", partial(_serve, Counter())))
     yield
 
 

@@ -95,12 +95,16 @@ async def describe(
 
 @routes.add("POST /v1/runs")
 async def begin(
-    call: Call, body: NewRun, run_name: RunName = None, max_sends: MaxSends = toolspec.MAX_SENDS
+    call: Call,
+    body: NewRun | None = None,
+    run_name: RunName = None,
+    max_sends: MaxSends = toolspec.MAX_SENDS,
 ) -> Begun:
     """Start the named run's waiting from now, or from where the run in `continues` has got to.
 
     `inbox` is an id, an address or a username. A key that is for one inbox can leave it out.
     """
+    body = body or NewRun()
     inbox = await run.begin(call.room, call.actor, body.inbox, run_name, body.continues)
     names = [tool.name for tool in run.offered(call.actor, max_sends)]
     return {"inbox_id": inbox.id, "address": inbox.address, "tools": names}

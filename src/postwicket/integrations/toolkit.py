@@ -52,10 +52,21 @@ class Toolkit:
         )
 
     @classmethod
-    def temporary(cls, ttl_seconds: int = 900, **options: Any) -> Self:
-        """A new inbox that only receives. It is wiped by `close`, or when its time is up."""
-        options["max_sends"] = 0
-        made = cls(_new_inbox({"ttl_seconds": ttl_seconds}, options), **options)
+    def temporary(
+        cls, ttl_seconds: int = 900, *, mailbox: "Toolkit | None" = None, **options: Any
+    ) -> Self:
+        """A new inbox that only receives. It is wiped by `close`, or when its time is up.
+
+        Given the toolkit of a connected mailbox, it is a plus-address of that mailbox.
+        """
+        wanted = {"ttl_seconds": ttl_seconds}
+        if mailbox:
+            options.setdefault("url", mailbox._server.url)
+            path = f"/v1/mailboxes/{mailbox.inbox_id}/aliases"
+            inbox_id = json.loads(mailbox._server.request("POST", path, wanted))["id"]
+        else:
+            inbox_id = _new_inbox(wanted, options)
+        made = cls(inbox_id, **options | {"max_sends": 0})
         made._is_temporary = True
         return made
 

@@ -22,7 +22,7 @@ from postwicket.store.messages import Filter, Message
 from postwicket.store.signals import sleep
 
 DEAD_LETTER = "queue:dead-letter"
-NOT_WORK = (f"label:{labels.BLOCKED}", f"label:{labels.IMPORTED}")
+NOT_WORK = (f"label:{labels.BLOCKED}", *labels.NOT_NEWS)
 _QUEUED = Filter(without=NOT_WORK, direction="inbound")
 _CHUNK = 200
 _QUEUE = Actor.system("queue")
@@ -85,10 +85,17 @@ def _look(conn: Conn, actor: Actor, inbox_id: str, wanted: Wanted) -> _Outlook:
     return _Outlook("empty", store.next_available(conn, inbox_id))
 
 
+def _is_history(message: Message, queue: Queue) -> bool:
+    """A mailbox's earlier mail is stored when it is fetched, long after it came."""
+    return labels.BACKLOG in message.labels and (message.received_at or 0) <= queue.started_at
+
+
 def _catch_up(conn: Conn, inbox_id: str, start: int) -> None:
     if not (queue := queues.get(conn, inbox_id=inbox_id)):
         queues.add(conn, [queue := Queue(inbox_id, start, start)])
-    store.admit(conn, queue, _unseen(conn, queue, _CHUNK))
+    if unseen := _unseen(conn, queue, _CHUNK):
+        store.admit(conn, [message for message in unseen if not _is_history(message, queue)])
+        queues.update(conn, queue, seen_to=unseen[-1].created_at)
     for claim in store.spent(conn, inbox_id):
         _give_up(conn, claim)
 

@@ -3,7 +3,9 @@
 import asyncio
 import hmac
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
 
 import orjson
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 WEBHOOK = "webhook"
 MAX_WEBHOOKS = 100
 PER_WEBHOOK = 32
+LARGE_BYTES = 128 * 1024  # A webhook has one such body in memory at a time.
 # Seconds after each failure: a day in all. Counted in attempts, so our own downtime uses none up.
 RETRY_AFTER = (5, 30, 120, 600, 1800, 3600, 7200, 14_400, 28_800, 30_000)
 
@@ -68,7 +71,7 @@ class _Attempt:
     job: Job
     hook: Webhook
     delivery: Delivery
-    body: bytes
+    body: bytes | None  # None if it is large, and must be read again when its turn comes.
     obstacle: str | None  # Why it is not to be sent at all.
 
 
@@ -85,7 +88,9 @@ def _obstacle(conn: Conn, hook: Webhook) -> str | None:
     return None
 
 
-def _prepare(conn: Conn, room: Mailroom, due: list[Job]) -> dict[int, _Attempt]:
+def _prepare(
+    conn: Conn, room: Mailroom, due: list[Job], large: bool = False
+) -> dict[int, _Attempt]:
     """By job id. A job is left out if there is nothing to send and nothing to log."""
     seqs = set(map(_event_of, due))
     hooks = {hook.id: hook for hook in webhooks.among(conn, "id", {job.lane for job in due})}
@@ -101,7 +106,8 @@ def _prepare(conn: Conn, room: Mailroom, due: list[Job]) -> dict[int, _Attempt]:
         if body or delivery:
             delivery = delivery or Delivery(hook.id, event.seq, event.type)
             obstacle = obstacles[hook.id] if body else "What the event was about has been deleted."
-            attempts[job.id] = _Attempt(job, hook, delivery, body or b"", obstacle)
+            kept = body if body and (large or len(body) <= LARGE_BYTES) else None
+            attempts[job.id] = _Attempt(job, hook, delivery, kept, obstacle)
     return attempts
 
 
@@ -145,7 +151,8 @@ class Courier:
 
         self._room = room
         self._poster = Poster(room.settings)
-        self._opened: dict[str, tuple[str, Credentials]] = {}
+        self._unseal = lru_cache(2 * MAX_WEBHOOKS)(partial(Credentials.unseal, room))
+        self._large_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._due: list[Job] = []
         self._reading: asyncio.Task[dict[int, _Attempt]]
 
@@ -158,26 +165,36 @@ class Courier:
         if not self._due:
             self._reading = asyncio.create_task(self._read_due())
         self._due.append(job)
-        if attempt := (await self._reading).pop(job.id, None):
+        attempt = (await self._reading).pop(job.id, None)
+        if attempt and not (attempt.body or attempt.obstacle):
+            await self._make_large(job)
+        else:
+            await self._make(attempt)
+
+    async def _make_large(self, job: Job) -> None:
+        async with self._large_turns.setdefault(job.lane, asyncio.Lock()):
+            if self._room.db.signals.closed:  # Or stopping would wait for the whole lane.
+                await self._room.db.write(jobs.postpone, job, self._room.now())
+            else:
+                found = await self._room.db.read(_prepare, self._room, [job], True)
+                await self._make(found.get(job.id))
+
+    async def _make(self, attempt: _Attempt | None) -> None:
+        if attempt:
             delivery = _after(attempt, await self._send(attempt), self._room.now())
-            await self._room.db.write_batched(_record, (job, delivery))
+            await self._room.db.write_batched(_record, (attempt.job, delivery))
 
     async def _read_due(self) -> dict[int, _Attempt]:
         due, self._due = self._due, []
         return await self._room.db.read(_prepare, self._room, due)
 
-    def _credentials(self, hook: Webhook) -> Credentials:
-        if hook.id not in self._opened or self._opened[hook.id][0] != hook.sealed:
-            self._opened[hook.id] = hook.sealed, Credentials.unseal(self._room, hook.sealed)
-        return self._opened[hook.id][1]
-
     async def _send(self, attempt: _Attempt) -> "Answer":
         from postwicket.notify.webhook_http import Answer
 
-        if attempt.obstacle:
+        if attempt.obstacle or not attempt.body:
             return Answer(attempt.obstacle)
         try:
-            secret, custom = self._credentials(attempt.hook)
+            secret, custom = self._unseal(attempt.hook.sealed)
         except Error as error:
             return Answer(error.message)
         timestamp = str(self._room.now() // SECOND)

@@ -76,8 +76,10 @@ class Poster:
         except (Error, aiohttp.ClientError, OSError, ValueError) as fault:
             error = _explain(fault)
         finally:
-            self._trying[url] -= 1
-        self._timeouts[url] = timeouts
+            self._trying -= Counter([url])  # Subtracting drops a count that reaches zero.
+        self._timeouts.pop(url, None)
+        if timeouts:
+            self._timeouts[url] = timeouts
         return Answer(error, status, round((time.monotonic() - started) * 1000))
 
     async def _request(self, url: str, headers: Mapping[str, str], body: bytes) -> int:

@@ -67,14 +67,12 @@ _SPENT = Prepared(
 _NEXT = Prepared(sa.select(sa.func.min(_c.available_at)).where(*_OPEN, _c.available_at > _NOW))
 
 
-def admit(conn: Conn, queue: Queue, new: Sequence[Message]) -> None:
+def admit(conn: Conn, new: Sequence[Message]) -> None:
     """Released mail is met a second time, under its new stamp."""
     rows = [
         Claim(m.id, m.inbox_id, m.created_at, m.screening == "held", m.channel, m.type) for m in new
     ]
     claims.add(conn, rows, "DO UPDATE SET held = excluded.held, created_at = excluded.created_at")
-    if new:
-        queues.update(conn, queue, seen_to=new[-1].created_at)
 
 
 @lru_cache(maxsize=256)

@@ -16,7 +16,7 @@ class Cursors:
     inbox_id: str
     touched_at: int
     mail: int
-    codes: int
+    codes: int  # Where the run began, until old marks give way to it.
     # The last code given out for each sender, and for each sender that was asked for.
     marks: dict[str, int] = field(default_factory=dict)
 

@@ -15,6 +15,7 @@ from postwicket.tools.show import Shown
 
 
 async def _send(run: Run, mail: Composition, parent_id: str | None = None) -> Shown:
+    await run.cursors()  # A run that no toolkit began must not miss the answer to this mail.
     key, began = await run.idempotency_key("send", parent_id, mail.sha256()), run.room.now()
     who = (run.room, run.actor, run.inbox_id)
     try:

@@ -15,9 +15,9 @@ from postwicket.store.messages import Filter, Message
 from postwicket.tools.run import WINDOW, Run
 from postwicket.tools.show import Shown
 
-NOTE = "ai:agent-note"
 # The mail that an agent is given, which its own notes are no part of.
-INCOMING = Filter(without=(f"label:{labels.BLOCKED}", f"label:{NOTE}"), direction="inbound")
+_HIDDEN = (f"label:{labels.BLOCKED}", f"label:{labels.AGENT_NOTE}")
+INCOMING = Filter(without=_HIDDEN, direction="inbound")
 MAX_REASONS = 8000  # Characters on one message.
 
 
@@ -51,7 +51,8 @@ async def _leave_note(run: Run, reason: str) -> None:
 
     def then(conn: Conn, received: list[Received]) -> None:
         for note, _ in received:
-            messages.change(conn, note, labels=list(dict.fromkeys([*note.labels, NOTE])))
+            marked = list(dict.fromkeys([*note.labels, labels.AGENT_NOTE]))
+            messages.change(conn, note, labels=marked)
             _escalate(conn, run, note, reason)
 
     arrival = Arrival([inbox.id], quiet=True, is_read=True, channel="agent", then=then)

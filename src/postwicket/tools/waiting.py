@@ -1,15 +1,17 @@
 """The tools that wait. A run's cursors see to it that nothing is missed or given out twice."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from email.utils import parseaddr
+from functools import partial
 
 from postwicket import toolspec
 from postwicket.clock import SECOND, from_datetime
 from postwicket.errors import invalid
-from postwicket.mailroom import messages, view, waits
+from postwicket.mailroom import labels, messages, view, waits
 from postwicket.store.conn import Conn
 from postwicket.store.messages import Filter, Message
 from postwicket.store.runs import Cursors, cursors
@@ -30,6 +32,17 @@ def _countdown(seconds: float) -> Callable[[], float]:
     return lambda: deadline - loop.time()
 
 
+def _is_news(start: int, given_to: int, message: Message) -> bool:
+    """Whether mail that was stored after `start` is due to a wait.
+
+    Mail from IMAP, and released mail, is stored later than the `at` that a model sees and passes
+    as `since`. A mailbox's fetched history is stored much later, and its codes are long dead.
+    """
+    if (message.received_at or message.created_at) > start:
+        return True
+    return message.created_at > given_to and labels.BACKLOG not in message.labels
+
+
 async def wait_for_email(run: Run, asked: toolspec.WaitForEmail) -> Shown:
     def take(conn: Conn, message: Message) -> bool:
         """False if a call beside this one has taken it."""
@@ -42,8 +55,9 @@ async def wait_for_email(run: Run, asked: toolspec.WaitForEmail) -> Shown:
     while True:
         place = await run.cursors()
         after = from_datetime(asked.since) if asked.since else place.mail
+        wanted = partial(_is_news, after if asked.since else place.codes, place.mail)
         found = await waits.watch(
-            run.room, run.actor, run.inbox_id, INCOMING, bool, since=after, seconds=time_left()
+            run.room, run.actor, run.inbox_id, INCOMING, wanted, since=after, seconds=time_left()
         )
         if found is None:
             return {"status": "no_mail", "note": _NO_MAIL}
@@ -55,10 +69,10 @@ async def wait_for_email(run: Run, asked: toolspec.WaitForEmail) -> Shown:
 def _expected(sender: str | None) -> str:
     """An address or a domain, also from `Name <address>` or a site's URL."""
     text = (sender or "").strip().lower()
-    if "://" in text:
-        text = text.partition("://")[2].partition("/")[0].partition(":")[0]
-    elif "<" in text:
+    if "<" in text:
         text = parseaddr(text)[1]
+    elif "@" not in text or "://" in text:
+        text = re.split("[/:?#]", text.split("://", 1)[-1])[0]
     if sender and ("." not in text or " " in text):
         raise invalid("sender is an address or a domain, such as example.com. A name can be faked.")
     return text.removeprefix("www.") if "@" not in text else text
@@ -73,12 +87,15 @@ class _Hunt:
 
     def __init__(self, place: Cursors, sender: str, since: datetime | None) -> None:
         self.sender = sender
-        self.marks = {} if since else place.marks
-        resumed = max(place.codes, self.marks.get(f"asked:{sender}", 0))
-        self.after = from_datetime(since) if since else resumed
+        self.marks, self.rewound = place.marks, since is not None
+        self.resumed = max(place.codes, self.marks.get(f"asked:{sender}", 0))
+        self.after = from_datetime(since) if since else self.resumed
+        self.start = self.after if since else place.codes
 
     def is_unspent(self, message: Message) -> bool:
-        return message.created_at > max(self.after, self.marks.get(f"from:{message.sender}", 0))
+        spent_to = max(self.resumed, self.marks.get(f"from:{message.sender}", 0))
+        unspent = self.rewound or message.created_at > spent_to
+        return unspent and _is_news(self.start, spent_to, message)
 
     def concerns(self, message: Message) -> bool:
         return self.is_unspent(message) and waits.is_from(message, self.sender)
