@@ -82,6 +82,11 @@ def test_bad_or_unlisted_mail_is_refused_and_costs_nothing(bad):
     assert [result["sent"] for result in results] == [False, True] and len(backend.sent) == 1
 
 
+def test_a_refusal_names_this_tools_own_arguments():
+    [result] = run(EmailDispatchTool(InMemoryEmailBackend()), letter(body=""))
+    assert result["error"].startswith("body: ") and "text" not in result["error"]
+
+
 def test_the_budget_is_for_each_run_and_a_retry_sends_once():
     backend = InMemoryEmailBackend()
     tool = EmailDispatchTool(backend, max_sends=2)

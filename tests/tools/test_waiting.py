@@ -80,6 +80,30 @@ def test_a_wait_that_was_given_up_takes_no_mail(pw, box, door):
     assert next_text(kit) == "Late"
 
 
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_nor_does_one_that_timed_out_in_an_mcp_client_that_stays_connected(pw, box, mode):
+    async def main():
+        async with mcp_over_http(pw, pw.key(box), mode=mode) as client:
+            waiting = asyncio.create_task(client.call_tool("get_verification_code", {}))
+            await asyncio.to_thread(until, lambda: is_waiting(pw, box))
+            waiting.cancel()
+            await asyncio.to_thread(until, lambda: not is_waiting(pw, box), seconds=20)
+            pw.deliver(box, **code_mail(135791))
+            return await client.call_tool("get_verification_code", {"timeout_seconds": 0})
+
+    assert "135791" in asyncio.run(main()).content[0].text
+
+
+def test_over_mcp_a_wait_ends_before_the_client_gives_up(pw, box, monkeypatch):
+    monkeypatch.setattr("postwicket.tools.mcp_server.MAX_WAIT", 0)
+
+    async def main():
+        async with mcp_over_http(pw, pw.key(box)) as client:
+            return await client.call_tool("get_verification_code", {}, read_timeout_seconds=30)
+
+    assert "no_mail" in asyncio.run(main()).content[0].text
+
+
 def test_the_newest_code_wins_and_none_is_given_twice(pw, box, kit):
     pw.deliver(box, **code_mail(135791))
     pw.deliver(box, **code_mail(246802))

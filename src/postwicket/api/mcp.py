@@ -3,9 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+import orjson
 from fastapi import Response
 from starlette.types import Message, Receive, Scope, Send
 
@@ -15,6 +17,7 @@ from postwicket.api.tools import MaxSends, RunName, unless_abandoned
 from postwicket.errors import Error
 from postwicket.mailroom.access import reach_inbox
 from postwicket.mailroom.runner import describe
+from postwicket.store.conn import Conn
 from postwicket.tools import calls
 from postwicket.tools.run import Run, offered
 
@@ -68,8 +71,23 @@ async def _builder() -> Callable[..., "Server[Any]"]:
     return _load() if _load.cache_info().currsize else await asyncio.to_thread(_load)
 
 
-async def _result(run: Run, name: str, arguments: object) -> toolspec.Result:
+def _cancel_topic(run: Run, request_id: object) -> str:
+    return f"cancel:{run.digest(str(request_id))}"
+
+
+async def _unless_cancelled(run: Run, request_id: object, name: str, arguments: object) -> str:
+    """Older clients give up on a wait with a notification, and leave its connection open."""
+    with run.room.db.signals.subscribe(_cancel_topic(run, request_id)) as cancelled:
+        text = await unless_abandoned(cancelled.wait, calls.call(run, name, arguments))
+    if text is None:  # Somebody may still be listening: two clients of one key share their ids.
+        raise Error(409, "wait_cancelled", "The wait was cancelled. Call again to keep waiting.")
+    return text
+
+
+async def _result(run: Run, request_id: object, name: str, arguments: object) -> toolspec.Result:
     try:
+        if toolspec.named(name).waits:
+            return toolspec.Result(await _unless_cancelled(run, request_id, name, arguments))
         return toolspec.Result(await calls.call(run, name, arguments))
     except Error as error:
         return toolspec.Result.refusal(error)
@@ -88,5 +106,12 @@ async def serve(
     inbox = await call.room.db.peek(reach_inbox, call.actor, inbox_id)
     build = await _builder()
     run = Run.of(call.room, call.actor, inbox_id, run_name, max_sends)
-    server = build(inbox.address, offered(run.actor, max_sends), partial(_result, run))
-    return _Exchange(server, await call.body())
+    body, request_id = await call.body(), None
+    with suppress(orjson.JSONDecodeError):  # The library answers what is malformed.
+        match orjson.loads(body):
+            case {"method": "notifications/cancelled", "params": {"requestId": given_up}}:
+                await call.room.db.write(Conn.signal, _cancel_topic(run, given_up))
+            case {"id": found}:
+                request_id = found
+    server = build(inbox.address, offered(run.actor, max_sends), partial(_result, run, request_id))
+    return _Exchange(server, body)

@@ -1,11 +1,10 @@
 """Routes for the agent tools. The run and its budget are headers, out of a model's reach."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Header, Response
-from starlette.types import Receive
 from typing_extensions import TypedDict
 
 from postwicket import toolspec
@@ -40,12 +39,14 @@ class Begun(TypedDict):
     tools: list[str]
 
 
-async def unless_abandoned(receive: Receive, work: Coroutine[Any, Any, T]) -> T | None:
-    """Stop `work` if the caller hangs up, or its wait would take mail that nobody then reads.
+async def unless_abandoned(
+    gives_up: Callable[[], Awaitable[object]], work: Coroutine[Any, Any, T]
+) -> T | None:
+    """Stop `work` if the caller gives up, or its wait would take mail that nobody then reads.
 
-    The request's body must have been read, so that only the hang-up is left to receive.
+    A request's `receive` tells that, once the body is read and only the hang-up is left.
     """
-    working, hung_up = asyncio.ensure_future(work), asyncio.ensure_future(receive())
+    working, hung_up = asyncio.ensure_future(work), asyncio.ensure_future(gives_up())
     try:
         await asyncio.wait((working, hung_up), return_when=asyncio.FIRST_COMPLETED)
         return working.result() if working.done() else None

@@ -10,10 +10,17 @@ from typing import Any
 from postwicket.backends import Delivery, EmailBackend, EmailPayload
 from postwicket.errors import Error, invalid
 from postwicket.mail.addresses import checked_address, matches, parse_addresses
-from postwicket.toolspec import SendEmail
+from postwicket.toolspec import Recipients, Text, Tool, Word
 
 MAX_RECIPIENTS = 50
 MAX_RUNS = 10_000  # Remembered at once.
+
+
+class _Arguments(Tool):
+    name = "email_dispatch_tool"
+    to: Recipients
+    subject: Word
+    body: Text
 
 
 @dataclass
@@ -58,7 +65,7 @@ class Dispatcher:
             return {"sent": False, "error": error.message}
 
     def _checked(self, to: object, subject: object, body: object) -> EmailPayload:
-        asked = SendEmail.parse({"to": to, "subject": subject, "text": body})
+        asked = _Arguments.parse({"to": to, "subject": subject, "body": body})
         recipients = [one.address for one in parse_addresses(asked.to)]
         if not 0 < len(recipients) <= MAX_RECIPIENTS:
             raise invalid(f"No valid recipients: give from 1 to {MAX_RECIPIENTS} addresses.")
@@ -66,7 +73,7 @@ class Dispatcher:
             raise invalid("A subject is one line.")
         if refused := [address for address in recipients if not self._allows(address)]:
             raise invalid(f"Not sent: the allow list does not have {', '.join(refused)}.")
-        email = EmailPayload(recipients, asked.subject, asked.text)
+        email = EmailPayload(recipients, asked.subject, asked.body)
         return replace(email, from_addr=self._from) if self._from else email
 
     def _allows(self, address: str) -> bool:

@@ -66,7 +66,8 @@ class Toolkit:
             inbox_id = json.loads(mailbox._server.request("POST", path, wanted))["id"]
         else:
             inbox_id = _new_inbox(wanted, options)
-        made = cls(inbox_id, **options | {"max_sends": 0})
+        options["max_sends"] = 0
+        made = cls(inbox_id, **options)
         made._is_temporary = True
         return made
 

@@ -1,6 +1,7 @@
 """The tools as an MCP server, for HTTP and for stdio. Importing `mcp` is slow: do it on use."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -8,9 +9,12 @@ from typing import Any
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from postwicket.toolspec import TOOLS, Result, Tool, instructions
+from postwicket.errors import Error
+from postwicket.toolspec import TOOLS, Result, Tool, instructions, named
 
 _VERSION = version("postwicket")
+# Clients give a call 60 seconds by default, and the model must still hear why nothing came.
+MAX_WAIT = 55
 
 
 @cache
@@ -28,6 +32,13 @@ def _described(tool: type[Tool]) -> types.Tool:
     )
 
 
+def _in_time(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    with suppress(Error):  # The call itself says what is wrong.
+        if named(name).parse(arguments).model_dump().get("timeout_seconds", 0) > MAX_WAIT:
+            return arguments | {"timeout_seconds": MAX_WAIT}
+    return arguments
+
+
 def build(
     address: str, tools: Sequence[type[Tool]], call: Callable[[str, Any], Awaitable[Result]]
 ) -> Server[Any]:
@@ -37,7 +48,7 @@ def build(
     async def call_tool(
         context: object, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        result = await call(params.name, params.arguments)
+        result = await call(params.name, _in_time(params.name, params.arguments or {}))
         content = types.TextContent(type="text", text=result.text)
         return types.CallToolResult(content=[content], is_error=result.is_error)
 
