@@ -13,6 +13,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
 def system_clock() -> int:
@@ -26,7 +27,7 @@ def to_datetime(at: int) -> datetime:
 def from_datetime(moment: datetime) -> int:
     """A time with no zone is taken as UTC."""
     aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return (aware - _EPOCH) // timedelta(microseconds=1)
+    return (min(max(aware, _FIRST), _LAST) - _EPOCH) // timedelta(microseconds=1)
 
 
 @lru_cache(maxsize=4096)

@@ -205,7 +205,9 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
         await stack.enter_async_context(smtp.Listener(room, mail))
         await stack.enter_async_context(_http(room, app, web))
         with suppress(OSError):  # A full disk must not keep mail from being read.
-            datadir.write_private(settings.data / datadir.URL, settings.url)
+            datadir.write_private(
+                settings.data / datadir.URL, f"{settings.local_url} {settings.url}"
+            )
         yield Server(room, agent_key, asyncio.Event())
 
 

@@ -161,7 +161,12 @@ class Settings(BaseSettings):
     @property
     def url(self) -> str:
         """The origin to put in links."""
-        if self.public_url:
+        return self.public_url.rstrip("/") if self.public_url else self.local_url
+
+    @property
+    def local_url(self) -> str:
+        """The origin for commands on this machine, which should need no proxy or tunnel."""
+        if self.https and self.public_url:
             return self.public_url.rstrip("/")
         host = self.http.host
         if host in ("0.0.0.0", "::"):

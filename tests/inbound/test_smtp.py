@@ -70,7 +70,7 @@ def test_only_crlf_dot_crlf_ends_a_message(pw, box, fake_end):
 def test_dots_long_lines_and_empty_messages_arrive_whole_under_a_received_header(pw, box):
     body = b"Subject: Dots\r\n\r\n.\r\n..two\r\n" + b"x" * 200_000 + b".\r\n"
     pw.deliver(box, raw=b"\xef\xbb\xbf" + body)
-    trace, rest = raw_of(pw, box).split(b"+0000\r\n", 1)
+    trace, rest = raw_of(pw, box).split(b"Return-Path: <dana@example.org>\r\n", 1)
     assert trace.startswith(b"Received: from client.example.org ([127.0.0.1])") and rest == body
     with Wire(pw) as wire:
         assert wire.begin(box).say(b".\r\n") == 250

@@ -3,7 +3,7 @@ from typing import ClassVar
 import pytest
 from agentboxd import attachment_from_bytes
 
-from postwicket.backends import EmailBackend
+from postwicket.backends import EmailBackend, Transport
 from rigs.mailpit import mailpit
 from rigs.programs import until
 from rigs.relay import HANG_UP, Block, Relay, Slow
@@ -195,3 +195,20 @@ def test_a_simple_backend_works_by_import_path_and_is_refused_what_it_would_alte
         422,
         "backend_cannot_carry",
     )
+
+
+class BrokenBackend(Transport):
+    async def deliver(self, email, before_handover):
+        if email.to == [LEE]:
+            await before_handover()
+        raise RuntimeError
+
+
+def test_an_attempt_that_raises_still_ends_before_a_person(start):
+    pw = start(outbound=f"python:{__name__}:BrokenBackend")
+    early, late = send(pw, KIM), send(pw, LEE)
+    outcomes(pw, early, "queued")
+    outcomes(pw, late, "unknown")
+    pw.advance(2 * 86_400)
+    outcomes(pw, early, "failed")
+    assert len(pw.call("GET", "/v1/queue")["data"]) == 2

@@ -177,3 +177,17 @@ def test_data_reaches_another_inbox_as_data(pw, box):
     (message,) = until(lambda: pw.messages(other, type="task"))
     assert (message["data"], message["attachments"]) == ({"n": [1]}, [])
     assert attempt(pw, box, None, data={"x": "y" * 70_000}) == (413, "data_too_large")
+
+
+def test_an_agent_cannot_rename_or_delete_an_inbox_that_a_person_supervises(pw, box, agent):
+    path = f"/v1/inboxes/{box['id']}"
+    assert pw.call("PATCH", path, {"display_name": "Desk"}, key=agent)
+    pw.call("PATCH", path, {"approval": "all"})
+    assert pw.refusal("PATCH", path, {"display_name": "The Boss"}, key=agent)[0] == 403
+    assert pw.refusal("DELETE", path, key=agent)[0] == 403
+
+
+def test_a_reply_leaves_out_addresses_that_nothing_can_be_sent_to(pw, box):
+    parent = pw.deliver(box, reply_to="x@nohost", cc="root@myhost, lee@example.org")
+    reply = pw.client().messages.reply(box["id"], parent["id"], text="Yes.", reply_all=True)
+    assert (reply["to"], reply["cc"]) == (["dana@example.org"], ["lee@example.org"])

@@ -133,6 +133,7 @@ def test_quiet_hours_wrap_midnight_and_follow_summer_time(now, told):
 
 def test_a_contact_must_agree_and_an_alert_mail_never_triggers_another(pw, box, chat):
     on_call, client = pw.inbox(), pw.client()
+    pw.deliver(box, "Your verification code is: POSTWICKET")  # It must not silence alerts.
     assert (
         client.escalation.update(contacts=[on_call["address"]])["contacts"][0]["status"]
         == "pending"

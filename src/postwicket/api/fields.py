@@ -33,7 +33,10 @@ Limit = Annotated[int, Query(ge=1, le=100)]
 Seconds = Annotated[float, Query(ge=0, le=60)]
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key")]
 Line = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^[^\x00-\x1f]*$")
+    str,
+    StringConstraints(
+        strip_whitespace=True, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f\u2028\u2029]*$"
+    ),
 ]
 Name = Annotated[Line, StringConstraints(min_length=1)]
 Labels = Annotated[list[str], Field(max_length=50)]

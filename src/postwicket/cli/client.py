@@ -27,12 +27,12 @@ class Client:
     def __init__(self, data: Path | None, *, owner: bool = False) -> None:
         folder = data.expanduser() if data else user_data_path("postwicket", appauthor=False)
         env = {name: value.strip() for name, value in os.environ.items()}
-        local = datadir.read(folder / datadir.URL)
-        self.url = (env.get("POSTWICKET_URL") or local or "http://127.0.0.1:3000").rstrip("/")
+        local = (datadir.read(folder / datadir.URL) or "").split()  # Then the public one.
+        self.url = (env.get("POSTWICKET_URL") or [*local, "http://127.0.0.1:3000"][0]).rstrip("/")
         given = env.get("POSTWICKET_API_KEY")
         owners = env.get("POSTWICKET_OWNER_KEY")
         # The key in the folder is for this folder's server, and is never sent to another.
-        if not owners and self.url.replace("//localhost", "//127.0.0.1") == local:
+        if not owners and self.url.replace("//localhost", "//127.0.0.1") in local:
             owners = datadir.read(folder / datadir.OWNER_KEY)
         if not (key := (owners or given) if owner else (given or owners)):
             message = f"No key in {folder}. Start a server, give --data, or set POSTWICKET_API_KEY."

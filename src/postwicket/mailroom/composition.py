@@ -2,13 +2,14 @@
 
 import hashlib
 import html
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import orjson
 
 from postwicket.errors import Error, invalid
-from postwicket.mail.addresses import base_address, parse_addresses
+from postwicket.mail.addresses import base_address, checked_address
 from postwicket.mail.compose import forward_subject, reply_subject
 from postwicket.mail.records import Address, File
 from postwicket.mailroom import edits, labels
@@ -92,7 +93,7 @@ class Composition:
     def check_complete(self) -> None:
         self.check()
         if not self.recipients:
-            raise invalid("Give at least one recipient.")
+            raise invalid("There is nobody to send it to. Give at least one recipient.")
         if not (self.text or self.html or self.data is not None):
             raise invalid("Give one of text, html or data.")
 
@@ -112,18 +113,28 @@ def _one_line(subject: str) -> str:
     return " ".join(subject.split())[:MAX_SUBJECT]
 
 
+def _usable(addresses: list[str]) -> list[Address]:
+    """Real mail names addresses that nothing can be sent to, such as root@myhost."""
+    found: dict[Address, None] = {}
+    for address in addresses:
+        with suppress(Error):
+            found[Address(checked_address(address))] = None
+    return list(found)
+
+
 def as_reply(mail: Composition, inbox: Inbox, parent: Message) -> Composition:
     """Fill in the recipients and the subject where the writer gave none."""
     card, to, cc = parent.card, mail.to, mail.cc
-    if not to:
-        first = card["to"] if parent.direction == "outbound" else card["reply_to"] or parent.sender
-        to = parse_addresses(first)
+    if not to and parent.direction == "outbound":
+        to = _usable(card["to"])
+    elif not to:
+        to = _usable((card["reply_to"] or "").split(", ")) or _usable([parent.sender])
     if mail.reply_all and not cc:
         taken, own = {one.address for one in to}, base_address(inbox.address)
-        others = [
-            a for a in (*card["to"], *card["cc"]) if a not in taken and base_address(a) != own
+        others = _usable([*card["to"], *card["cc"]])
+        cc = [
+            one for one in others if one.address not in taken and base_address(one.address) != own
         ]
-        cc = parse_addresses(others)
     subject = mail.subject or _one_line(reply_subject(parent.subject or ""))
     return replace(mail, to=to, cc=cc, subject=subject)
 
@@ -139,10 +150,10 @@ def thread_headers(parent: Message) -> tuple[str, list[str]]:
 def as_forward(
     mail: Composition, original: Message, content: Content, files: list[File]
 ) -> Composition:
-    card = original.card
+    card, date = original.card, content["headers"].get("date")
     heading = {
         "From": card["from"],
-        "Date": content["headers"].get("date"),
+        "Date": date[0] if isinstance(date, list) else date,
         "Subject": original.subject,
         "To": ", ".join(card["to"]),
         "Cc": ", ".join(card["cc"]),
@@ -159,7 +170,7 @@ def as_forward(
                 content["html"] or _as_html(content["text"]),
             ]
         )
-    subject = _one_line(forward_subject(original.subject or ""))
+    subject = mail.subject or _one_line(forward_subject(original.subject or ""))
     data = content["data"] if mail.data is None else mail.data
     return replace(
         mail, subject=subject, text=text, html=markup, data=data, files=mail.files + files

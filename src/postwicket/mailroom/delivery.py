@@ -1,22 +1,25 @@
 """Delivers a queued message to each recipient, at most once."""
 
 import asyncio
+import logging
 from dataclasses import dataclass
 
 from postwicket.backends import EmailPayload
-from postwicket.clock import DAY, HOUR, MINUTE
+from postwicket.clock import DAY, HOUR, SECOND
 from postwicket.errors import Error
 from postwicket.mailauth.records import Authentication
 from postwicket.mailroom import domains, filing, gate, inboxes, mailboxes, outcomes
 from postwicket.mailroom.access import Actor, record
 from postwicket.mailroom.receive import Arrival, receive
 from postwicket.mailroom.room import Mailroom
+from postwicket.mailroom.runner import describe
 from postwicket.store import bodies, jobs, workspace
 from postwicket.store import inboxes as inbox_store
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Inbox
 from postwicket.store.messages import Message, Outcome, messages
 
+log = logging.getLogger(__name__)
 GIVE_UP_AFTER = 2 * DAY
 News = dict[str, tuple[Outcome, str | None]]
 
@@ -42,6 +45,7 @@ class _Parcel:
     content: bodies.Content
     raw: bytes
     halted: bool
+    handed_over: bool = False
 
     def waiting(self, outcome: Outcome, channel: str) -> list[str]:
         everyone = self.message.delivery or []
@@ -77,6 +81,10 @@ async def deliver(room: Mailroom, job: jobs.Job) -> None:
                 news |= sent
             except _Halted:
                 pass
+            except Exception as error:
+                log.error("A delivery attempt failed: %s", describe(error))
+                why = error.message if isinstance(error, Error) else "The backend failed."
+                news |= dict.fromkeys(outside, ("unknown" if parcel.handed_over else "queued", why))
     while True:
         try:
             return await room.db.write(_record, job, news, provider_id)
@@ -135,7 +143,12 @@ async def _deliver_outside(
         recipients=addresses,
         idempotency_key=f"{message.id}-{job.id}",
     )
-    result = await backend.deliver(email, lambda: room.db.write(hand_over))
+
+    async def before_handover() -> None:
+        await room.db.write(hand_over)
+        parcel.handed_over = True
+
+    result = await backend.deliver(email, before_handover)
     news: News = {to: (_OUTCOMES[o.state], o.detail) for to, o in result.outcomes.items()}
     return news, result.provider_message_id
 
@@ -147,14 +160,13 @@ def _record(conn: Conn, job: jobs.Job, news: News, provider_id: str | None) -> N
     before = {to["address"]: to["outcome"] for to in message.delivery or ()}
     # A bounce can overtake the answer, and is the later truth.
     news = {to: now for to, now in news.items() if before[to] in ("queued", "handover", "unknown")}
-    if conn.now - job.id >= GIVE_UP_AFTER:
+    trying_since = (job.payload or {}).get("since", job.id) or conn.now
+    if conn.now - trying_since >= GIVE_UP_AFTER:
         for to, (outcome, detail) in news.items():
             if outcome == "queued":
                 news[to] = ("failed", f"Gave up after two days. {detail}")
     again = "queued" in (before | {to: now[0] for to, now in news.items()}).values()
-    if not (
-        jobs.postpone(conn, job, _next_try(conn, job, message)) if again else jobs.finish(conn, job)
-    ):
+    if not (_try_again(conn, job, message, trying_since) if again else jobs.finish(conn, job)):
         # Another node has taken over. Only an acceptance is still worth telling.
         news = {to: now for to, now in news.items() if now[0] == "sent"}
     if news:
@@ -168,8 +180,9 @@ def _record(conn: Conn, job: jobs.Job, news: News, provider_id: str | None) -> N
         record(conn, _ACTOR, "send.attempted", message.inbox_id, message.id, outcomes=told)
 
 
-def _next_try(conn: Conn, job: jobs.Job, message: Message) -> int:
-    if _is_halted(conn, inbox_store.inboxes.get(conn, id=message.inbox_id)):
-        return jobs.PARKED
-    delay: int = min(MINUTE // 12 * 3 ** min(job.attempts - 1, 10), 2 * HOUR)
-    return conn.now + delay
+def _try_again(conn: Conn, job: jobs.Job, message: Message, trying_since: int) -> bool:
+    halted = _is_halted(conn, inbox_store.inboxes.get(conn, id=message.inbox_id))
+    delay = min(5 * SECOND * 3 ** min(job.attempts - 1, 10), 2 * HOUR)
+    # After a pause or a stop, the two days start anew.
+    jobs.jobs.update(conn, job, payload={"since": None if halted else trying_since})
+    return jobs.postpone(conn, job, jobs.PARKED if halted else conn.now + delay)

@@ -97,7 +97,8 @@ def recipient_blocked(conn: Conn, send: Send) -> list[Hit]:
 
 
 def recipient_suppressed(conn: Conn, send: Send) -> list[Hit]:
-    names = [row.address for row in sending.suppressions.among(conn, "address", send.recipients)]
+    mailboxes = {*send.recipients, *map(base_address, send.recipients)}
+    names = [row.address for row in sending.suppressions.among(conn, "address", mailboxes)]
     if not names:
         return []
     message = f"Mail to {', '.join(names)} bounced or drew a complaint. The owner can lift this."
@@ -202,6 +203,8 @@ def _is_reply_to_correspondents(conn: Conn, send: Send) -> bool:
 
 
 def leaks_a_secret(conn: Conn, send: Send) -> list[Hit]:
+    if send.inbox.private:  # Or a stranger could silence alerts, by mailing their words as a code.
+        return [hit for hit in send.leaks if hit.code != "carries_code"]
     if not send.actor.is_person:
         return send.leaks
     # An approval clears the holds that the draft showed, and no others.

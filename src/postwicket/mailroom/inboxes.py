@@ -16,6 +16,7 @@ from postwicket.settings import Settings
 from postwicket.store import events, jobs, purge
 from postwicket.store import inboxes as store
 from postwicket.store.conn import Conn
+from postwicket.store.drafts import drafts
 from postwicket.store.inboxes import Inbox, Metadata, Scope, inboxes
 
 EXPIRE = "expire"
@@ -165,6 +166,10 @@ async def update(room: Mailroom, actor: Actor, inbox_id: str, /, **changes: Any)
 
     def change(conn: Conn) -> shapes.Inbox:
         inbox, values = reach_inbox(conn, actor, inbox_id), dict(changes)
+        # The name goes out with every message, those that a person has approved too.
+        renamed = values.get("display_name", inbox.display_name) != inbox.display_name
+        if renamed and _is_supervised(conn, inbox):
+            actor.require("rules:manage")
         if "metadata" in values:
             values["metadata"] = edits.merge(inbox.metadata, values["metadata"])
         if ttl := values.pop("ttl_seconds", None):
@@ -178,6 +183,15 @@ async def update(room: Mailroom, actor: Actor, inbox_id: str, /, **changes: Any)
         return show(conn, room, inbox)
 
     return await room.db.write(change)
+
+
+def _is_supervised(conn: Conn, inbox: Inbox) -> bool:
+    """Whether a person has taken a hand in it, or has a send of its to decide."""
+    chosen = inbox.paused_by_person or inbox.approval != "off" or inbox.triage
+    unsent = (
+        d for s in ("draft", "scheduled") for d in drafts.all(conn, inbox_id=inbox.id, status=s)
+    )
+    return chosen or any(draft.needs_person for draft in unsent)
 
 
 def _expire_at(conn: Conn, inbox: Inbox, at: int) -> None:
@@ -209,7 +223,8 @@ async def delete(room: Mailroom, actor: Actor, inbox_id: str) -> None:
     actor.require("inboxes:write")
 
     def change(conn: Conn) -> Inbox:
-        if _is_postmaster(inbox := reach_inbox(conn, actor, inbox_id)):
+        inbox = reach_inbox(conn, actor, inbox_id)
+        if _is_postmaster(inbox) or (not inbox.expires_at and _is_supervised(conn, inbox)):
             actor.require("rules:manage")
         return retire(conn, actor, inbox)
 

@@ -1,7 +1,7 @@
 """Takes a composition to the gate, and queues it if the gate allows."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
@@ -48,7 +48,12 @@ def _scan(
     mail: Composition, sender_name: str, recent: frozenset[str]
 ) -> tuple[list[str], set[str]]:
     people = [show(one) for one in (*mail.to, *mail.cc, *mail.bcc, *mail.reply_to)]
-    extra = [sender_name, *people, "" if mail.data is None else orjson.dumps(mail.data).decode()]
+    extra = [
+        sender_name,
+        *people,
+        *(file.content_type for file in mail.files),
+        "" if mail.data is None else orjson.dumps(mail.data).decode(),
+    ]
     outgoing = Outgoing.of(mail.subject or "", mail.text, mail.html, mail.files, extra)
     return outgoing.credentials(), outgoing.carried(recent)
 
@@ -72,6 +77,12 @@ def _route(conn: Conn, settings: Settings, recipients: list[str]) -> tuple[set[s
     return hosted, [to for to in recipients if to not in hosted and to.rpartition("@")[2] in ours]
 
 
+def _others(conn: Conn, settings: Settings, inbox: Inbox, people: list[Address]) -> list[Address]:
+    """Without the addresses that lead back here, as a catch-all's do."""
+    found = ((one, inboxes.for_address(conn, settings, one.address)) for one in people)
+    return [one for one, theirs in found if not (theirs and theirs.id == inbox.id)]
+
+
 def _build(letter: Letter, data: Any) -> tuple[bytes, list[Part], Content, filing.Packed]:
     if len(raw := compose(letter)) > MAX_MESSAGE_BYTES:
         raise too_large()
@@ -92,6 +103,8 @@ async def prepare(
 ) -> Ready:
     """All the slow work of a send. It changes nothing."""
     mail.check_complete()
+    if mail.reply_all and mail.cc:
+        mail = replace(mail, cc=await room.db.peek(_others, room.settings, inbox, mail.cc))
     send = Send(room.settings, actor, inbox, mail.recipients, parent)
     hosted, send.unknown_here = await room.db.peek(_route, room.settings, send.recipients)
     outside = [to for to in send.recipients if to not in hosted]

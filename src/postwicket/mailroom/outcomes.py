@@ -44,6 +44,8 @@ def settle(
         values["sent_at"] = conn.now
     if trouble := {outcome for outcome, _ in news.values()} & {"unknown", "failed"}:
         values["attention"] = "unknown" if "unknown" in outcomes else "failed"
+    elif message.attention == "unknown" and "unknown" not in outcomes:  # An answer came after all.
+        values.setdefault("attention", "failed" if outcomes & {"failed", "bounced"} else None)
     newly_delivered = status == "delivered" != message.status
     messages.change(conn, message, delivery=delivery, **values)
     if first_to_leave:

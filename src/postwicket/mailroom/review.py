@@ -16,13 +16,13 @@ from postwicket.store.messages import NEEDS_HUMAN, Filter, Message
 from postwicket.store.rows import Page
 
 _URGENCY = {"unknown": 60, "failed": 50, "escalated": 40, "held_send": 30, "held": 20, "draft": 10}
+_TROUBLE = ("failed", "unknown", "bounced")
 _LEVELS = {"high": 15, "critical": 25}
 
 
 def _why(message: Message) -> list[str]:
-    if message.direction == "outbound":
-        troubled = [to for to in message.delivery or () if to["outcome"] in ("failed", "unknown")]
-        return [f"{to['address']}: {to['detail']}" for to in troubled]
+    if troubled := [to for to in message.delivery or () if to["outcome"] in _TROUBLE]:
+        return [f"{to['address']}: {to['detail'] or to['outcome']}" for to in troubled]
     if message.attention == "held":
         findings = message.ai.get("local_screen", {}).get("reasons", [])
         codes = ", ".join(dict.fromkeys(finding["code"].replace("_", " ") for finding in findings))

@@ -111,7 +111,7 @@ class Handler:
         literal = f"IPv6:{server.ip}" if ":" in server.ip else server.ip
         trace = (  # RFC 5321 §4.4.
             f"Received: from {helo} ([{literal}])\r\n\tby {server.hostname} with {protocol};"
-            f" {_date(room.now() // SECOND)}\r\n"
+            f" {_date(room.now() // SECOND)}\r\nReturn-Path: <{mail_from}>\r\n"
         )
         arrival = Arrival(envelope.inbox_ids, authentication, null_sender=not mail_from)
         raw = trace.encode() + raw
