@@ -94,13 +94,9 @@ def _read_capped(content: bytes, content_type: str, name: str | None) -> tuple[D
 async def read_document(
     content: bytes, content_type: str, filename: str | None
 ) -> tuple[DocumentText, bool]:
-    from anyio import to_process
-
     try:
         async with asyncio.timeout(MAX_SECONDS):
-            return await to_process.run_sync(
-                _read_capped, content, content_type, filename, cancellable=True
-            )
+            return await offload.in_process(_read_capped, content, content_type, filename)
     except TimeoutError:
         raise Error(422, "timeout", f"Reading it took over {MAX_SECONDS} seconds.") from None
     except Error:

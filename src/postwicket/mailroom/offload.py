@@ -21,6 +21,15 @@ async def by_size(size: int, work: Callable[[*Args], T], *args: *Args) -> T:
         return work(*args)
     if size <= THREAD_BYTES:
         return await asyncio.to_thread(work, *args)
+    return await in_process(work, *args)
+
+
+async def in_process(work: Callable[[*Args], T], *args: *Args) -> T:
+    """Cancelling this ends the process."""
     from anyio import to_process
 
-    return await to_process.run_sync(work, *args, cancellable=True)
+    try:
+        return await to_process.run_sync(work, *args, cancellable=True)
+    except Exception as error:
+        error.__traceback__ = None  # Its frames are in a cycle, which would keep the input alive.
+        raise
