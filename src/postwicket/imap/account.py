@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from postwicket.backends.loopback import is_loopback
 from postwicket.errors import Error, invalid
+from postwicket.hosts import is_loopback
 from postwicket.imap import providers
 from postwicket.imap.providers import Provider
 

@@ -10,8 +10,8 @@ from functools import cache
 from imapclient import IMAPClient, SocketTimeout
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 
-from postwicket.backends.loopback import is_loopback
 from postwicket.errors import Error, invalid
+from postwicket.hosts import is_loopback
 from postwicket.imap import providers
 from postwicket.imap.account import Server
 

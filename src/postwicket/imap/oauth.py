@@ -12,8 +12,8 @@ import httpx
 from oauthlib.common import add_params_to_uri
 from oauthlib.oauth2 import DeviceClient, WebApplicationClient
 
-from postwicket.backends.loopback import is_loopback
 from postwicket.errors import Error, invalid
+from postwicket.hosts import is_loopback
 from postwicket.imap.account import Grant
 from postwicket.imap.providers import GMAIL, Issuer
 
