@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException, SMTPResponseException
 
-from postwicket.backends.loopback import is_loopback
 from postwicket.errors import Error
+from postwicket.hosts import is_loopback
 
 IDLE_SECONDS = 10  # Well under the time after which relays and routers drop a quiet connection.
 QUIT_SECONDS = 1

@@ -17,9 +17,9 @@ from postwicket.backends.contract import (
     Transport,
     unrecorded,
 )
-from postwicket.backends.loopback import is_loopback
 from postwicket.backends.message import bare, finished
 from postwicket.errors import Error, invalid
+from postwicket.hosts import is_loopback
 from postwicket.mail.addresses import show
 from postwicket.mail.parse import parse, part_bytes
 from postwicket.mail.records import Address, Parsed
