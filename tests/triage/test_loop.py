@@ -161,5 +161,6 @@ def test_each_mail_is_answered_once_across_kills(spawn):
         pw.kill()
         pw.start()
     for message in pw.messages(desk.inbox, direction="inbound", limit=100):
-        desk.decided(message["id"])
+        decided = desk.decided(message["id"])
+        assert decided["triage"]["outcome"] == "replied", why(decided)
     assert sorted(reply["to"][0] for reply in desk.sent()) == sorted(senders)

@@ -11,7 +11,7 @@ from rigs.triage import ANSWER, BILL, DINNER, FACTS, QUESTION, Desk, why
 
 RECEIPT = [("receipt.txt", "text/plain", b"Corner Shop. Total: 12.50")]
 TOTAL = {"type": "object", "properties": {"total": {"type": "number"}}, "required": ["total"]}
-UNSURE = {"subject": "Hm", "text": ""}
+UNSURE = DINNER | {"text": ""}  # With no text, the classifier is never sure.
 
 
 @pytest.fixture(scope="module")

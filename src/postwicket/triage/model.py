@@ -46,7 +46,7 @@ def _require_usable(settings: Settings) -> None:
         )
         raise invalid(message, "invalid_setting")
     if not all(map(importlib.util.find_spec, ("strands", provider))):
-        message = 'POSTWICKET_MODEL needs an extra: pip install "postwicket[llm]".'
+        message = 'POSTWICKET_MODEL needs an extra: pip install ".[llm]".'
         raise invalid(message, "invalid_setting")
     logging.getLogger("strands").setLevel(logging.CRITICAL)  # Its errors can quote mail.
 
