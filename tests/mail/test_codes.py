@@ -290,3 +290,19 @@ def test_the_senders_name_is_not_taken_for_the_topic():
 def test_a_site_under_blog_can_still_reset_a_password():
     url = f"https://oriel.co.uk/blog/wp-login.php?action=rp&key={TOKEN}"
     assert find(f"To set your password, visit:\n\n{url}", "Login details").link == url
+
+
+def test_further_codes_and_links_are_listed():
+    text = "Your login code is 481902.\nYour verification code for the app is 770145."
+    found = find(text, "Your codes")
+    assert sorted([found.code, *found.others]) == ["481902", "770145"]
+
+
+def test_the_only_number_is_the_code_that_the_subject_promises():
+    assert secrets("Hi Dana, 481902 gets you in.", "Your Oriel code") == ("481902", None)
+    assert secrets("Hi Dana, 481902 is on its way.", "Your tracking code") is None
+
+
+def test_a_name_at_the_top_is_not_the_button():
+    found = secrets(subject="Confirm your account", markup=buttons("Oriel", "Onwards we go"))
+    assert found == (None, tracked("Onwards we go"))

@@ -124,3 +124,12 @@ def test_subject_prefixes_do_not_stack():
     assert reply_subject(None) == "Re:"
     assert forward_subject("FW: WG: Plans") == "Fwd: Plans"
     assert bare_subject("Re : Fwd: re:Plans ") == "Plans"
+
+
+def test_a_file_with_a_content_id_goes_inline_beside_the_page():
+    logo = File("logo.png", "image/png", b"png", "<logo@example.test>")
+    broken = File("b.png", "image/png", b"png", "a\r\nBcc: eve@example.test")
+    raw = written(html='<img src="cid:logo@example.test">', files=[broken, logo])
+    parts = [(part.filename, part.content_id, part.inline) for part in parse(raw).parts]
+    assert parts == [("logo.png", "logo@example.test", True), ("b.png", None, False)]
+    assert by_stdlib(raw).get_payload(0).get_content_type() == "multipart/related"

@@ -109,7 +109,7 @@ def test_ordinary_styling_hides_nothing(html):
         "<span><div></span></div>" * 2000,
         '<div title="</div>">' * 2000,
         "<ul><li>" * 2000,
-        "<textarea><!--</textarea>" + "<div>" * 2000,
+        "<textarea><!--</textarea>" + "<div>" * 3000,
         "<p " + " ".join(f"a{n}" for n in range(20_000)) + ">",
         "<p>" + "".join(f"<b id={n}>" for n in range(400)) + "<p>x" * 2000,
     ],

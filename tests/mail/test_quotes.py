@@ -9,7 +9,7 @@ from postwicket.mail.html import read_html
 from postwicket.mail.quotes import MAX_EXAMINED, new_text
 from postwicket.mail.records import Address, Parsed
 
-CASES = Path(__file__).with_name("test_quotes_cases.txt").read_text("utf-8").split("\n@@ ")[1:]
+CASES = Path(__file__).with_name("quotes_cases.txt").read_text("utf-8").split("\n@@ ")[1:]
 ATTRIBUTION = "On Thu, 8 Jan 2026 at 11:20, Lee Park <lee@example.org> wrote:"
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 word = st.text("abcdefghijklmnopqrstuvwxyzéжα字", min_size=1, max_size=8)

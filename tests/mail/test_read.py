@@ -47,3 +47,53 @@ def test_unreadable_mails_differ_by_their_bytes():
     flood = b"Message-ID: <1@x>\n" + b"X: y\n" * 60_000
     first, second = read(flood + b"\none"), read(flood + b"\ntwo")
     assert first.fingerprint != second.fingerprint and not first.screen.complete
+
+
+def html_mail(html):
+    return f"From: a@example.test\nContent-Type: text/html\n\n{html}".encode()
+
+
+COSTLY_HTML = {
+    "reopened tags": "<p>" + "".join(f"<b {i}>" for i in range(450)) + "<p>x" * 440,
+    "copied attributes": f"<p><b {' '.join(f'a{i}' for i in range(190))}>" + "<p>x" * 5000,
+    "copied link": f"<p><a href='https://example.test/{'a' * 5000}'>" + "<p>x" * 150,
+    "selectors": f"<style>{'* * * *,' * 300}a{{color:red}}</style>" + "<div>x" * 400,
+    "styles": "".join(f"<i style='color:#{i:06}'>x</i>" for i in range(3000)),
+}
+
+
+@pytest.mark.parametrize("kind", COSTLY_HTML)
+def test_html_that_is_left_unread_is_held(kind):
+    result = reading.read(html_mail(COSTLY_HTML[kind] + "<p hidden>The rest.</p>"))
+    assert result.screen.holds
+    assert not result.screen.complete
+    assert "The rest." not in (result.new_text or "")
+
+
+def test_a_large_sheet_of_unused_rules_is_read_in_full():
+    sheet = "".join(f".unused-{i} td{{color:red}}" for i in range(5000)) + ".Gone{display:none}"
+    rows = "<tr><td><a href='https://example.test/'><b>Shown</b></a></td></tr>" * 300
+    result = reading.read(html_mail(f"<style>{sheet}</style><table>{rows}</table><p class=Gone>No"))
+    assert result.screen.complete
+    assert result.text.endswith("Shown (https://example.test/)")
+
+
+def test_text_too_dense_to_screen_is_held():
+    result = reading.read(b"From: a@example.test\n\n" + (b"AI" + b',"' * 100) * 300)
+    assert [finding.code for finding in result.screen.findings] == ["too_long_to_screen"]
+
+
+def test_many_html_parts_among_plain_ones_all_reach_the_text():
+    parts = "".join(f"--b\nContent-Type: text/html\n\n<p>Part {i}</p>\n" for i in range(5))
+    head = "From: a@example.test\nContent-Type: multipart/mixed; boundary=b\n\n"
+    result = reading.read(f"{head}{parts}--b\n\nFooter\n--b--\n".encode())
+    assert result.text.split("\n\n") == [*(f"Part {i}" for i in range(5)), "Footer"]
+
+
+def test_preparing_logs_no_fault(caplog):
+    reading.prepare()
+    assert not caplog.records
+
+
+def test_an_empty_return_path_counts_below_another():
+    assert read(b"Return-Path: <a@x.test>\nReturn-Path: <>\n" + MAIL).automatic

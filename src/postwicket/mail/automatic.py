@@ -73,7 +73,7 @@ def is_automatic(mail: Parsed) -> bool:
         return True
     if mail.header("precedence").lower() in ("bulk", "list", "junk"):
         return True
-    if mail.header("return-path") == "<>" or not _LIST_HEADERS.isdisjoint(mail.headers):
+    if "<>" in mail.headers.get("return-path", ()) or not _LIST_HEADERS.isdisjoint(mail.headers):
         return True
     if mail.header("content-type").lower().startswith("multipart/report"):
         return True

@@ -1,6 +1,7 @@
 """Bytes to text by the label that the mail gives. Nothing is detected or guessed."""
 
 import codecs
+import io
 import re
 from encodings.aliases import aliases
 
@@ -88,4 +89,4 @@ def decode_header_block(data: bytes) -> str:
 
 def unix_lines(text: str) -> str:
     """The text with every CRLF or bare CR as LF."""
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)

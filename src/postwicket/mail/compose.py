@@ -36,7 +36,8 @@ _CONTENT_TYPE = re.compile(
 _FOLD_POINT = re.compile(r"(?<=\S) (?=\S)")
 _NOT_7BIT = re.compile(rb"[^\t\n\x20-\x7e]|^[^\n]{999}", re.MULTILINE)
 
-_PREFIXES = wordlists.load("compose_subject_prefixes")
+_CONTENT_ID = re.compile(r"[!-;=?-~]{1,900}")
+_PREFIXES = wordlists.load("subject_prefixes")
 _PREFIX_RUN = r"(?i)^(?:\s*+(?:{}) ?(?:[\[(]\d+[\])]|\^\d+)? ?[:：])*"
 _REPLIES = re.compile(_PREFIX_RUN.format(_PREFIXES["reply"]))
 _FORWARDS = re.compile(_PREFIX_RUN.format(_PREFIXES["forward"]))
@@ -147,8 +148,12 @@ def _body(letter: Letter) -> bytes:
     if letter.html is not None:
         bodies.append(_text_part("html", letter.html))
     body = _multipart("alternative", bodies) if len(bodies) > 1 else bodies[0]
-    if letter.files:
-        body = _multipart("mixed", [body, *map(_file_part, letter.files)])
+    inline = [file for file in letter.files if letter.html is not None and _content_id(file)]
+    if inline:  # RFC 2387: the page and its images make one whole.
+        root = "multipart/alternative" if len(bodies) > 1 else "text/html"
+        body = _multipart(f'related; type="{root}"', [body, *map(_file_part, inline)])
+    if attached := [file for file in letter.files if letter.html is None or not _content_id(file)]:
+        body = _multipart("mixed", [body, *map(_file_part, attached)])
     return body if body.endswith(b"\r\n") else body + b"\r\n"
 
 
@@ -168,6 +173,12 @@ def _text_part(subtype: str, text: str) -> bytes:
     return (head.encode() + data).replace(b"\n", b"\r\n")
 
 
+def _content_id(file: File) -> str:
+    """The id, or "" if it is malformed: a stranger's id must not block a forward."""
+    bare = (file.content_id or "").strip("<> ")
+    return bare if _CONTENT_ID.fullmatch(bare) else ""
+
+
 def _file_part(file: File) -> bytes:
     declared = _CONTENT_TYPE.fullmatch(file.content_type.strip())
     if not declared or len(file.content_type) > 500:
@@ -181,10 +192,13 @@ def _file_part(file: File) -> bytes:
         if kind.startswith(("message/", "multipart/")):
             kind = "application/octet-stream"
         encoding, data = "base64", base64.encodebytes(file.content)
+    content_id = _content_id(file)
+    disposition = "inline" if content_id else "attachment"
     head = (
         f"Content-Type: {kind}\n"
-        f"Content-Disposition: attachment{_filename(file.filename)}\n"
-        f"Content-Transfer-Encoding: {encoding}\n\n"
+        f"Content-Disposition: {disposition}{_filename(file.filename)}\n"
+        + (f"Content-ID: <{content_id}>\n" if content_id else "")
+        + f"Content-Transfer-Encoding: {encoding}\n\n"
     )
     return (head.encode() + data).replace(b"\n", b"\r\n")
 

@@ -3,10 +3,10 @@
 import hashlib
 import html as markup
 import re
-from itertools import count
+from itertools import count, islice
 
 from postwicket.mail import fields
-from postwicket.mail.address_lists import split_addresses
+from postwicket.mail.address_lists import Item, split_addresses
 from postwicket.mail.charsets import decode, decode_html, unix_lines
 from postwicket.mail.html import read_html
 from postwicket.mail.records import Address, Parsed, Part
@@ -14,7 +14,9 @@ from postwicket.mail.structure import Entity, PastLimit, Splitter
 
 # Characters of each field that are split into addresses. `headers` keeps all of it.
 MAX_ADDRESS_FIELD = {"from": 4096, "reply-to": 4096, "to": 16_384, "cc": 16_384, "bcc": 16_384}
+MAX_ADDRESSES = 1_000  # In one field.
 MAX_FILENAME = 255
+_MAX_CONVERSIONS = 2  # Of HTML parts to text, each of which has the limits of a whole mail.
 
 _BODY_TYPES = ("text/plain", "text/html")
 _OTHER_TEXT_TYPES = ("text/enriched", "text/richtext", "text/markdown")
@@ -56,16 +58,18 @@ def part_bytes(raw: bytes, index: int) -> bytes:
 
 def _read_headers(mail: Parsed, headers: dict[str, list[str]]) -> None:
     mail.headers = {
-        name: [fields.decode_words(value) if "=?" in value else value for value in values]
+        name: list(map(fields.decode_words, values)) if "=?" in "".join(values) else values
         for name, values in headers.items()
     }
     lists = {}
     for name in MAX_ADDRESS_FIELD.keys() & headers.keys():
         value = headers[name][0] if name == "from" else ",".join(headers[name])
-        if len(value) > MAX_ADDRESS_FIELD[name]:
+        if cut := len(value) > MAX_ADDRESS_FIELD[name]:
             value = value[: MAX_ADDRESS_FIELD[name]].rpartition(",")[0]
+        items = list(islice(split_addresses(value), MAX_ADDRESSES + 1))
+        if cut or len(items) > MAX_ADDRESSES:
             mail.problems.append(f"The {name.title()} header is too long to list all of it.")
-        lists[name] = _addresses(value)
+        lists[name] = _addresses(items[:MAX_ADDRESSES])
     mail.sender = next(iter(lists.get("from", [])), None)
     mail.to, mail.cc, mail.bcc = lists.get("to", []), lists.get("cc", []), lists.get("bcc", [])
     mail.reply_to = lists.get("reply-to", [])
@@ -80,18 +84,20 @@ def _read_headers(mail: Parsed, headers: dict[str, list[str]]) -> None:
         mail.references = fields.message_ids(" ".join(mail.headers["references"]))
 
 
-def _addresses(value: str) -> list[Address]:
+def _addresses(items: list[Item]) -> list[Address]:
     found: list[Address] = []
     loose: list[str] = []  # "Doe, Jane <j@example.com>" without its quotes is still one name.
-    for name, addresses, _ in split_addresses(value):
+    for name, addresses, _ in items:
         if not addresses:
             loose.append(name)
             continue
-        name = fields.decode_words(", ".join(filter(None, [*loose, name])) if name else "")
-        name = fields.CONTROLS.sub(" ", name).strip()
+        if name:
+            name = ", ".join(filter(None, [*loose, name])) if loose else name
+            name = fields.CONTROLS.sub(" ", fields.decode_words(name)).strip()
         loose = []
-        usable = (a for a in addresses if len(a) <= 320 and _ADDRESS.fullmatch(a))
-        found += [Address(address.lower(), name or None) for address in usable]
+        for address in addresses:
+            if len(address) <= 320 and _ADDRESS.fullmatch(address):
+                found.append(Address(address.lower(), name or None))
     return found
 
 
@@ -101,6 +107,7 @@ class _Collector:
     def __init__(self, mail: Parsed) -> None:
         self._mail = mail
         self._indexes = count()
+        self._conversions = 0
         self._has_body: set[str] = set()
 
     def bodies(self, entity: Entity) -> _Bodies:
@@ -111,6 +118,9 @@ class _Collector:
         if has_text and has_page and entity.media_type != "multipart/alternative":
             # These follow one another, as an HTML post and its list's plain footer do. Each
             # body must hold all of them, or its reader would get the footer alone.
+            self._conversions += sum(len(pages) for texts, pages in found if not texts)
+            if self._conversions > _MAX_CONVERSIONS:  # The text is then made from the whole HTML.
+                return [], [p for texts, pages in found for p in pages or _as_pages(texts)]
             found = [
                 (texts or [read_html(page).text for page in pages], pages or _as_pages(texts))
                 for texts, pages in found

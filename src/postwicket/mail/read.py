@@ -14,10 +14,16 @@ from postwicket.mail.quotes import new_text
 from postwicket.mail.records import Finding, Parsed, Reading, Report, Screen
 from postwicket.mail.reports import find_report
 from postwicket.mail.screen import screen, screen_text
+from postwicket.mail.screen.signals import compile_signals
 
 _log = logging.getLogger(__name__)
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+_SAMPLE = (
+    b"From: Sample <no-reply@example.com>\nSubject: Verify\nContent-Type: text/html\n\n"
+    b"<p>Dear user, 123456 is your verification code."
+    b"<a href='https://example.com/verify?token=a1b2c3d4'>Verify</a>" + b"<br>" * 300
+)
 
 
 class _Steps:
@@ -77,6 +83,12 @@ def read(raw: bytes, *, null_sender: bool = False) -> Reading:
         screen=verdict,
         fingerprint=_fingerprint(mail, raw),
     )
+
+
+def prepare() -> None:
+    """Build the tables and patterns now, which otherwise the first mails wait for."""
+    read(_SAMPLE)
+    compile_signals()
 
 
 def _screen_diagnostics(verdict: Screen, report: Report) -> Screen:

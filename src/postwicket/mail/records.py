@@ -82,6 +82,7 @@ class Verification:
     expires_in_seconds: int | None = None
     link_host: str | None = None
     link_matches_sender: bool | None = None
+    others: list[str] = field(default_factory=list)  # The mail's further codes and links.
 
 
 @dataclass(slots=True)
@@ -159,6 +160,7 @@ class File:
     filename: str
     content_type: str
     content: bytes
+    content_id: str | None = None  # Makes it an inline part, to which the HTML refers.
 
 
 @dataclass(slots=True)

@@ -56,7 +56,7 @@ class Entity:
 
     def keyword(self, name: str) -> str:
         """The first word of a header, in lower case."""
-        word = _TOKEN.search(self.header(name))
+        word = _TOKEN.search(values[0]) if (values := self.headers.get(name)) else None
         return word[0].lower() if word else ""
 
     def leaves(self) -> Iterator["Entity"]:

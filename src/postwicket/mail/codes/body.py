@@ -13,6 +13,7 @@ from postwicket.mail.records import Link
 MAX_SOURCE = 60_000  # Tracked URLs can be most of a text, so this is well above MAX_PROSE.
 MAX_PROSE = 8_000
 MAX_LINKS = 80
+MAX_WORDS = 600  # Listed ones.
 
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 # A line that goes on in lower case was only wrapped, and "No. 5" is one sentence.
@@ -31,7 +32,7 @@ class Body:
         text, self.urls = take_urls(_cut(source, MAX_SOURCE), {link.url for link in self.links})
         text = _cut(plain(_cut(text, MAX_PROSE)), MAX_PROSE)
         self.text = _ADDRESS.sub("@", text) if "@" in text else text
-        self.words = _without_things_done(lexicon("words").find(self.text))
+        self.words = _without_inner_words(lexicon("words").find(self.text)[:MAX_WORDS])
         if 2 < len(brand) < 60 and brand in self.text:
             self.words = [word for word in self.words if not self._is_in_brand(word, brand)]
         self.kinds = {word.kind for word in self.words}
@@ -119,10 +120,16 @@ class Found(NamedTuple):
         return self.fresh, self.margin
 
 
-def _without_things_done(words: list[Word]) -> list[Word]:
-    """Drop the words inside a notice: "has been verified" does not ask to verify."""
-    done = {i for w in words if w.kind == "notice" for i in range(w.start, w.end)}
-    return [w for w in words if w.kind == "notice" or w.start not in done] if done else words
+def _without_inner_words(words: list[Word]) -> list[Word]:
+    """Drop inner words: "been verified" asks nothing, "delivery address" is no account."""
+    for outer, inner in (("notice", None), ("trade", "account")):
+        if inside := {i for w in words if w.kind == outer for i in range(w.start, w.end)}:
+            words = [
+                w
+                for w in words
+                if w.start not in inside or w.kind == outer or inner not in (None, w.kind)
+            ]
+    return words
 
 
 def _cut(text: str, limit: int) -> str:

@@ -15,6 +15,7 @@ from postwicket.mail.codes.labels import (
 )
 from postwicket.mail.codes.shapes import Candidate, candidates, is_listed_word, is_random
 from postwicket.mail.codes.topic import Context, Topic
+from postwicket.mail.codes.urls import path_kinds
 
 PASS = 5.0
 
@@ -23,7 +24,7 @@ _ASKS = frozenset({"verify", "confirm", "sign_in", "sign_up", "once", "reset"})
 _OF_AN_ACCOUNT = frozenset({"sign_in", "sign_up", "reset", "account"})
 _STREET = re.compile(r"(?m)^(?:\d{1,5},? [^\n\d]{5,40}|[^\n\d]{5,40} \d{1,4}\w?),?\s+\Z")
 _VOUCHER = re.compile(
-    r"(?:[B-DF-HJ-NP-TV-Z]{0,3}[AEIOUY]){1,5}[A-Z]{0,2}(?<=[A-Z]{4})-?(?:\d[05]|2\d|20\d\d)"
+    r"(?:[B-DF-HJ-NP-TV-Z]{0,3}[AEIOUY]){1,5}[A-Z]{0,3}(?<=[A-Z]{4})-?(?:\d[05]|2\d|20\d\d)"
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _ROUND_OR_YEAR = re.compile(r"\d\d00|\d+000|(?:19|20)\d\d")
@@ -39,22 +40,23 @@ class Setting(NamedTuple):
     label: Label | None
     alone: bool  # On a line of its own.
     apart: bool  # Alone, after a colon, or otherwise the point of its sentence.
+    whole: bool = False  # A sentence by itself.
 
 
-def find_code(context: Context, *, in_subject: bool = False) -> Found | None:
-    """The best candidate that passes. An unquoted one beats any quoted one."""
+def find_codes(context: Context, *, in_subject: bool = False) -> list[Found]:
+    """The candidates that pass, best first. An unquoted one beats any quoted one."""
     body = context.subject if in_subject else context.body
     if not (every := list(candidates(body))):
-        return None
+        return []
     alone = {each for each in every if not in_subject and body.is_alone(each.start, each.end)}
     if len({each.value for each in alone if each.shape != "letters"}) > 3:
         every = [each for each in every if each not in alone]  # Backup codes, or a table.
+    settings = ((each, _setting(body, each, each in alone)) for each in every)
+    possible = [pair for pair in settings if not _is_ruled_out(body, *pair)]
+    sole = len({each.value for each, _ in possible}) == 1 and not in_subject
     passed = []
-    for candidate in every:
-        setting = _setting(body, candidate, candidate in alone)
+    for candidate, setting in possible:
         quoted = body.is_quoted(candidate.start)
-        if _is_ruled_out(body, candidate, setting):
-            continue
         topic = context.topic(0 if in_subject else candidate.start)
         if quoted and topic.conversation:
             continue
@@ -63,10 +65,12 @@ def find_code(context: Context, *, in_subject: bool = False) -> Found | None:
             points += _labelled_points(topic, candidate, setting, setting.label)
         else:
             points += _unlabelled_points(topic, candidate, setting)
+        if sole and PASS - 4 <= points < PASS and _is_promised(body, topic, candidate, setting):
+            points = PASS
         if points >= PASS:
             sentence = body.excerpt(setting.start, setting.end)
             passed.append(Found(not quoted, points - PASS, candidate.value, sentence, setting.near))
-    return max(passed, key=Found.rank, default=None)
+    return sorted(passed, key=Found.rank, reverse=True)
 
 
 def _setting(body: Body, candidate: Candidate, alone: bool) -> Setting:
@@ -83,7 +87,8 @@ def _setting(body: Body, candidate: Candidate, alone: bool) -> Setting:
         # "123456 is your code" and "your code is 123456", whatever the word for "is".
         closes = label.distance <= 14 and body.is_blank(candidate.end, end)
         apart = apart or (opens and label.distance < 45 if label.follows else closes)
-    return Setting(start, end, body.kinds_in(start, end), label, alone, alone or apart)
+    whole = opens and not alone and body.is_blank(candidate.end, end)
+    return Setting(start, end, body.kinds_in(start, end), label, alone, alone or apart, whole)
 
 
 def _is_ruled_out(body: Body, candidate: Candidate, setting: Setting) -> bool:
@@ -102,6 +107,20 @@ def _is_ruled_out(body: Body, candidate: Candidate, setting: Setting) -> bool:
         if not ((setting.label and setting.apart) or (random and asked_for)):
             return True
     return is_named_otherwise(body, candidate, setting.start)
+
+
+def _is_promised(body: Body, topic: Topic, candidate: Candidate, setting: Setting) -> bool:
+    """Whether the subject promises something that the mail's only candidate must then be."""
+    if not (topic.brief and topic.short) or topic.trade or "notice" in topic.subject:
+        return False
+    if topic.subject & {"technical", "stale"} or _YEAR.fullmatch(candidate.value):
+        return False
+    if topic.subject & _NOUNS:
+        return candidate.shape == "digits" or setting.apart
+    usual = candidate.shape == "digits" and len(candidate.value) == 6
+    pointed_at = usual or setting.apart or "enter" in setting.near
+    has_link = any(path_kinds(url) is not None for url in body.urls)
+    return bool(topic.subject & _ASKS) and pointed_at and not has_link
 
 
 def _shape_points(candidate: Candidate, setting: Setting) -> float:
@@ -136,12 +155,13 @@ def _mail_points(topic: Topic, setting: Setting) -> float:
 
 def _labelled_points(topic: Topic, candidate: Candidate, setting: Setting, label: Label) -> float:
     points = label.worth + 2 * ("enter" in setting.near)
+    announced = topic.brief and bool(topic.subject & (_NOUNS | _ASKS))
     if setting.alone:
         return points + 2.5 + 2 * topic.brief
     if setting.apart:
-        return points + 1 + topic.brief
+        return points + 1 + topic.brief + announced
     if candidate.shape == "digits":
-        return points - min(3, label.distance / 25)
+        return points - min(3, label.distance / 25) + 2 * (announced and label.distance < 20)
     return points - min(6, label.distance / 8)
 
 
@@ -150,6 +170,8 @@ def _unlabelled_points(topic: Topic, candidate: Candidate, setting: Setting) -> 
     enter, asks = "enter" in setting.near, bool(setting.near & _ASKS)
     usual = candidate.shape == "digits" and len(candidate.value) == 6
     points = 2.0 * enter + 1.5 * asks
+    if setting.whole and topic.brief and topic.subject & (_NOUNS | _ASKS) and topic.kinds & _NOUNS:
+        return points + 4
     if topic.subject & _NOUNS and (
         setting.apart or points or (usual and (topic.brief or topic.conversation))
     ):
@@ -158,6 +180,8 @@ def _unlabelled_points(topic: Topic, candidate: Candidate, setting: Setting) -> 
         points += 1
     elif points and (topic.subject & _ASKS or (topic.brief and topic.access > 1)):
         points += 1.5
+    elif enter and usual and topic.brief and topic.short and not topic.trade:
+        points += 1.5  # A program asks for six digits to be entered, whatever for.
     if setting.alone:
         # Next to no listed word means an unlisted language, where the layout is all there is.
         fits = topic.access or len(topic.kinds) < 3 or topic.kinds & (_NOUNS | _ASKS | {"enter"})

@@ -88,12 +88,18 @@ def is_named_otherwise(body: Body, candidate: Candidate, start: int) -> bool:
     for word in body.words_in(max(start - 5, position - 32), position):
         if word.kind not in ("thing", "stale", "technical"):
             continue
-        opening = body.sentence(word.start, word.start + 1)[0]
+        opening = max(body.sentence(word.start, word.start + 1)[0], position - 200)
         nouns = _nouns(body, opening, position)
         if nouns and word.end <= nouns[-1].end:
             continue
         if _DIRECTLY_AFTER.fullmatch(text, word.end, position):
+            # "Enter the number 774410", but not "enter order number 774410".
+            lead = [each.kind for each in body.words_in(word.start - 14, word.start)]
+            if word.kind == "thing" and lead[-1:] == ["enter"]:
+                continue
             return True
+        if nouns and NUMBER.search(text, nouns[-1].end, word.start):
+            nouns = []  # In "your code is 660192 (ref: KXQP)" the noun has its number already.
         # In "the code for your account is 9034" the account does not take the number.
         spoken_for = nouns or _ASKING & body.kinds_in(opening, word.start)
         if not spoken_for and _AFTER_A_LINKING_WORD.fullmatch(text, word.end, position):

@@ -13,11 +13,11 @@ _RESETS = frozenset({"reset", "password"})
 _CONFIRMS = frozenset({"verify", "confirm"})
 
 
-def find_link(context: Context, *, has_code: bool) -> Found | None:
-    """The best link that passes. An unquoted one beats any quoted one, and the first wins a tie."""
+def find_links(context: Context, *, has_code: bool) -> list[Found]:
+    """The links that pass, best first. Unquoted beats quoted, and the earlier wins a tie."""
     body = context.body
     if not (body.urls or body.links):
-        return None
+        return []
     passed = []
     for place in places(body, wants_first=not has_code and _is_announced(context.topic(0))):
         topic, quoted = context.topic(place.end), body.is_quoted(place.end - 1)
@@ -28,7 +28,7 @@ def find_link(context: Context, *, has_code: bool) -> Found | None:
             sentence = body.excerpt(place.start, place.end)
             kinds = place.label | place.before | place.path
             passed.append(Found(not quoted, points - PASS, place.url, sentence, kinds))
-    return max(passed, key=Found.rank, default=None)
+    return sorted(passed, key=Found.rank, reverse=True)
 
 
 def _is_announced(topic: Topic) -> bool:

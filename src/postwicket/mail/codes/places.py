@@ -55,6 +55,8 @@ def places(body: Body, *, wants_first: bool) -> Iterator[Place]:
         )
         in_menu = follows_a_link or body.text.count(LINK, *body.line(position, position)) > 2
         denial = "deny" in body.kinds_in(max(previous, label_start - 160), label_start)
+        if not (bare or label_start or label or path or " " in labels[url][0]) and body.urls[1:]:
+            continue  # A name at the very top is the sender's logo.
         yield Place(
             url, path, label, before, after, bare, first, in_menu and not first, denial, start, end
         )

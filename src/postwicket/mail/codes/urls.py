@@ -15,7 +15,7 @@ _OPENERS = {")": "(", "]": "[", "}": "{"}
 _AFTER_HOST = re.compile(r"https?://[^/?#]*(.*)")
 # Campaign tags, the recipient and where to go afterwards say nothing of what a link does.
 _NOISE = re.compile(
-    r"[?&](?:utm_\w+|mc_\w+|e?mail|redirect\w*|return\w*|next|continue\w*|callbackUrl|ref"
+    r"[?&](?:utm\w*|mc_\w+|e?mail|redirect\w*|return\w*|next|continue\w*|callbackUrl|ref"
     r"|source|campaign|lang|locale)=[^&#]*"
 )
 _NAMED_TOKEN = re.compile(

@@ -5,9 +5,9 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from postwicket.mail.codes.body import MAX_LINKS, MAX_SOURCE, Body, Found
-from postwicket.mail.codes.code import find_code
+from postwicket.mail.codes.code import find_codes
 from postwicket.mail.codes.expiry import find_expiry
-from postwicket.mail.codes.link import find_link
+from postwicket.mail.codes.link import find_links
 from postwicket.mail.codes.shapes import has_digits_or_capitals
 from postwicket.mail.codes.topic import Context, is_discussion, is_reply
 from postwicket.mail.codes.urls import URL
@@ -17,6 +17,7 @@ from postwicket.mail.sites import site
 
 MAX_CONFIDENCE = 0.7  # Rules can be fooled, and clients take more than this for a model's word.
 MAX_SUBJECT = 300
+MAX_OTHERS = 10
 LONG_TEXT = 3000
 OPENING = 800
 
@@ -36,14 +37,18 @@ def find_verification(
     sources = _new_part(title, page, new_text) if reply else _parts(title, mail.text or "", page)
     code = link = expiry = subject = None
     kinds: set[str] = set()
+    passed: list[Found] = []
     for text, links in sources:
         body = Body(text, links, brand)
         subject = subject or Body(title, brand=brand)
         context = Context(mail, subject, body)
-        code = code or find_code(context)
-        if not reply:  # A reply's subject repeats that of an older mail, and so would its code.
-            code = _or_from_subject(code, context)
-        link = link or find_link(context, has_code=code is not None)
+        codes = find_codes(context)
+        # A reply's subject repeats that of an older mail, and so would its code.
+        titled = [] if reply else find_codes(context, in_subject=True)
+        code = _better(code or next(iter(codes), None), next(iter(titled), None))
+        links_found = find_links(context, has_code=code is not None)
+        link = link or next(iter(links_found), None)
+        passed += codes + titled + links_found
         if code or link:
             expiry = expiry or find_expiry(body)
             kinds |= body.kinds
@@ -54,6 +59,8 @@ def find_verification(
         return None
     host = _host(link.value) if link else None
     sender = mail.sender.address.rpartition("@")[2] if mail.sender else None
+    chosen = {each.value for each in found}
+    others = dict.fromkeys(each.value for each in passed if each.value not in chosen)
     return Verification(
         code=code.value if code else None,
         link=link.value if link else None,
@@ -63,6 +70,7 @@ def find_verification(
         expires_in_seconds=expiry,
         link_host=host,
         link_matches_sender=site(host) == site(sender) if host and sender else None,
+        others=list(others)[:MAX_OTHERS],
     )
 
 
@@ -94,9 +102,8 @@ def _is_promising(title: str, text: str) -> bool:
     return not _CUES.isdisjoint(lexicon("words").kinds(plain(f"{title} {text}")))
 
 
-def _or_from_subject(code: Found | None, context: Context) -> Found | None:
+def _better(code: Found | None, other: Found | None) -> Found | None:
     """The subject's code if it is much the better, or the body's without a prefix ("FB-")."""
-    other = find_code(context, in_subject=True)
     if not code or not other:
         return code or other
     if other.value == code.value:

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from functools import cache
-from importlib.resources import files
 from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick, Implementation
+
+from postwicket.mail import wordlists
 
 ACTIONS = frozenset({"verify", "confirm", "sign_in", "sign_up", "reset", "invite", "password"})
 
@@ -60,7 +61,7 @@ class Lexicon:
 @cache
 def lexicon(name: str) -> Lexicon:
     """The list named "words" or "urls", built on first use."""
-    return Lexicon((files("postwicket.mail") / "data" / f"codes_{name}.txt").read_text("utf-8"))
+    return Lexicon(wordlists.text(f"codes_{name}.txt"))
 
 
 def plain(text: str) -> str:

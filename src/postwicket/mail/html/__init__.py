@@ -5,14 +5,15 @@ from collections.abc import Callable
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from postwicket.mail.html.limits import within_limits
+from postwicket.mail.html.limits import TooComplex, within_limits
 from postwicket.mail.html.page import OUTLOOK_RULE, Page
+from postwicket.mail.html.sheets import sheet_styles
 from postwicket.mail.html.style import (
     STYLING_ATTRIBUTES,
     Attributes,
     Look,
+    Looks,
     attribute_style,
-    sheet_styles,
 )
 from postwicket.mail.records import HtmlText
 
@@ -49,25 +50,31 @@ def read_html(html: str) -> HtmlText:
     readable = within_limits(html, tags)
     # With events on, each <option> makes the parser search its whole <select>.
     tree = LexborHTMLParser(readable, options=LexborDocumentOptions.WO_EVENTS)
-    styles, all_styles = sheet_styles(tree, tags)
-    page = Page()
-    hidden = _walk(tree.root, styles, page)
-    complete = all_styles and len(readable) == len(html)
+    page, looks = Page(len(html)), Looks(len(html))
+    hidden: list[str] = []
+    complete = len(readable) == len(html)
+    try:
+        _walk(tree.root, sheet_styles(tree, tags, len(html)), looks, page, hidden)
+    except TooComplex:
+        complete = False
+    looks.forget()
     return HtmlText(page.text(), page.links, " ".join("".join(hidden).split()), complete)
 
 
-def _walk(node: LexborNode | None, styles: dict[int, str], page: Page) -> list[str]:
-    """Write the visible text to `page`, and return the hidden text.
+def _walk(
+    node: LexborNode | None, styles: dict[int, str], looks: Looks, page: Page, hidden: list[str]
+) -> None:
+    """Write the visible text to `page`, and the rest to `hidden`.
 
-    This loop runs for every node of every mail, most of them layout, so it avoids calls.
+    This loop runs for every node of every mail, most of them layout, so it avoids calls, and
+    comes back to an element only if something follows it or is left to do at its end.
     """
-    hidden: list[str] = []
-    words, look = page.words, Look()
+    words, look = page.words, looks.first
     end_line, end_row, end_table = page.end_line, page.end_row, page.end_table
-    stack: list[tuple[LexborNode, Look, Closer]] = []
+    stack: list[tuple[LexborNode | None, Look, Closer]] = [(None, look, None)]
     close: Closer
     while node is not None:
-        tag = node.tag_id
+        tag, following = node.tag_id, node.next
         if tag == _TEXT:
             text = node.text_content or ""
             if look.hidden:
@@ -84,16 +91,15 @@ def _walk(node: LexborNode | None, styles: dict[int, str], page: Page) -> list[s
             hidden.append(_unrendered_text(node))
         else:
             outer, attributes, child = look, node.attributes, node.first_child
-            style = _DEFAULT_STYLES.get(tag, "")
+            style = _DEFAULT_STYLES[tag] if tag in _DEFAULT_STYLES else ""  # noqa: SIM401
             if attributes and not STYLING_ATTRIBUTES.isdisjoint(attributes):
                 style += attribute_style(node.tag or "", attributes)
-            if styles:
-                style += styles.get(node.mem_id, "")
+            if styles and node.mem_id in styles:
+                style += styles[node.mem_id]
+            if "style" in attributes:
+                style += attributes["style"] or ""
             if style:
-                style += attributes.get("style") or ""
-                look = look.styled.get(style) or look.under(style)
-            elif attributes and (inline := attributes.get("style")):
-                look = look.styled.get(inline) or look.under(inline)
+                look = look.styled.get(style) or looks.under(look, style)
 
             close = None
             if look.hidden and (not outer.hidden or tag not in _INLINE):
@@ -102,6 +108,8 @@ def _walk(node: LexborNode | None, styles: dict[int, str], page: Page) -> list[s
                 hidden.append(f" {alt} ")
             if look.gone:
                 pass
+            elif tag in _OPENERS:
+                close = _OPENERS[tag](page, attributes)
             elif tag in _CELLS:
                 close = end_line
                 if stack[-1][2] is end_row:
@@ -114,23 +122,20 @@ def _walk(node: LexborNode | None, styles: dict[int, str], page: Page) -> list[s
                 close = end_table
                 if words:
                     end_line()
-            elif tag in _OPENERS:
-                close = _OPENERS[tag](page, attributes)
 
             if child is not None:
-                stack.append((node, outer, close))
+                if close is not None or following is not None:
+                    stack.append((following, outer, close))
                 node = child
                 continue
-            if close:
+            if close is not None:
                 close()
             look = outer
-        node = node.next
+        node = following
         while node is None and stack:
-            parent, look, close = stack.pop()
-            if close and (words or close is not end_line):
+            node, look, close = stack.pop()
+            if close is not None and (words or close is not end_line):
                 close()
-            node = parent.next
-    return hidden
 
 
 def _unrendered_text(node: LexborNode) -> str:
@@ -158,8 +163,12 @@ def _division(page: Page, attributes: Attributes) -> Closer:
 
 def _paragraph(page: Page, attributes: Attributes) -> Closer:
     # Outlook and its like make each line a paragraph without margins.
-    if "Mso" in (attributes.get("class") or "") or _NO_MARGIN.search(attributes.get("style") or ""):
-        return _block(page, attributes)
+    if attributes and (
+        _NO_MARGIN.search(attributes.get("style") or "") or "Mso" in (attributes.get("class") or "")
+    ):
+        if page.words:
+            page.end_line()
+        return page.end_line
     page.end_paragraph()
     return page.end_paragraph
 

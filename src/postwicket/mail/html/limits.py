@@ -6,11 +6,15 @@ paragraph. This follows it roughly, and when in doubt counts an element as still
 """
 
 import re
+from operator import itemgetter
+
+from postwicket.mail.html.tame import is_tame
 
 MAX_DEPTH = 512  # Where Chromium stops nesting.
 MAX_TAGS = 1_000_000
 MAX_ATTRIBUTES = 200
-_FEW_TAGS, _FEW_CHARACTERS = 900, 40_000  # Below both, even the worst HTML is cheap enough.
+_FEW_TAGS, _FEW_CHARACTERS = 200, 8_000  # Below both, even the worst HTML is cheap enough.
+_TAME_CHARACTERS = 200_000
 _REACH = 32  # How many open elements an end tag may close at once.
 
 _ATTRIBUTE = r"""[\t\n\f\r /]*+[^\t\n\f\r />][^\t\n\f\r />=]*+
@@ -20,6 +24,7 @@ _TOKEN = re.compile(
     |!--(?:-?>|.*?(?:--!?>|\Z))|[!?/][^>]*+)""",
     re.S | re.X,
 )
+_ANY_ATTRIBUTE = re.compile(_ATTRIBUTE, re.X)
 _RAW_TEXT_ENDS = {
     name: re.compile(rf"</{name}[\t\n\f\r />]", re.I | re.A)
     for name in ("style", "script", "title", "textarea", "xmp", "iframe", "noembed", "noframes")
@@ -32,13 +37,23 @@ _BARRIERS = {"table", "td", "th", "caption", "object", "applet", "marquee", "tem
 _BARRIERS |= {"svg", "math", "button"}
 _BLOCKS = _TABLE | {"div", "ul", "ol", "dl", "blockquote", "center", "pre", "svg", "select"}
 _CROSS_PARAGRAPHS = _FORMATTING | {"li", "dd", "dt"}
+_LEAVES_OPEN = {"br", "img"}  # These end no element, so they cause nothing to be reopened.
 _SELF_ENDING = {"p", "li", "option", "a"}
+
+
+_COST = itemgetter(2)
+
+
+class TooComplex(Exception):
+    """Reading on would cost far more than the size of the HTML warrants."""
 
 
 class _OpenElements:
     def __init__(self) -> None:
         self.stack: list[tuple[str, int]] = []  # With how much of `formatting` is out of its reach.
-        self.formatting: list[tuple[str, str]] = []  # The names and tags that would be reopened.
+        # What would be reopened: each name, its tag, and the cost of a copy.
+        self.formatting: list[tuple[str, str, int]] = []
+        self.searches = 0  # Those that came to the end of their reach.
 
     def start(self, name: str, tag: str) -> None:
         if name in ("td", "th", "tr"):
@@ -52,8 +67,10 @@ class _OpenElements:
             self.stack.append((name, len(self.formatting)))
             return
         self.stack.append((name, self.stack[-1][1] if self.stack else 0))
-        if name in _FORMATTING and self.formatting.count((name, tag)) < 3:
-            self.formatting.append((name, tag))
+        if name in _FORMATTING:
+            entry = name, tag, 2 + len(_ANY_ATTRIBUTE.findall(tag)) + len(tag) // 100
+            if self.formatting.count(entry) < 3:
+                self.formatting.append(entry)
 
     def end(self, name: str) -> None:
         if name in _FORMATTING:
@@ -80,16 +97,19 @@ class _OpenElements:
                 return
             if other in ("table", "template") or (other in _BARRIERS and name not in _TABLE):
                 return
+        self.searches += len(stack) >= _REACH
 
 
 def within_limits(html: str, tags: int) -> str:
     """The longest start of `html`, which has `tags` "<" signs, that is within the limits."""
     if tags <= _FEW_TAGS and len(html) <= _FEW_CHARACTERS:
         return html
+    if len(html) <= _TAME_CHARACTERS and is_tame(html, tags):
+        return html
     elements = _OpenElements()
     stack, formatting = elements.stack, elements.formatting
     foreign = False  # After <svg> or <math>, tags may be read by other rules.
-    position, allowance = 0, 100_000  # Of elements to reopen; it grows with each tag.
+    position, allowance = 0, 100_000 + len(html)  # Of elements and attributes to copy.
     for _ in range(MAX_TAGS):
         if not (token := _TOKEN.search(html, position)):
             return html
@@ -117,7 +137,10 @@ def within_limits(html: str, tags: int) -> str:
         elif name not in _VOID or (foreign and name not in ("br", "hr", "img", "meta")):
             foreign = foreign or name in ("svg", "math")
             elements.start(name, token[0])
-        allowance += 6 - len(formatting)
-        if not end or len(stack) > MAX_DEPTH or allowance < 0:
+            if name in ("html", "body"):  # A second one's attributes are merged into the first's.
+                allowance -= 10 * len(token[0])
+        if formatting and name not in _LEAVES_OPEN:
+            allowance -= sum(map(_COST, formatting))
+        if not end or len(stack) > MAX_DEPTH or allowance < 50 * elements.searches:
             break
     return html[: token.start()] if token else html

@@ -5,6 +5,7 @@ A method that opens an element returns the method to call at the element's end.
 
 from collections.abc import Callable
 
+from postwicket.mail.html.limits import TooComplex
 from postwicket.mail.html.style import Attributes
 from postwicket.mail.records import Link
 
@@ -18,7 +19,8 @@ _FILLER = " \u200b\u200c\u200d\u034f\ufeff\u00ad\u2060"
 
 
 class Page:
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
+        self._room = 30_000 + 2 * size  # For URLs: an unclosed link recurs in every paragraph.
         self.words: list[str] = []  # The unfinished line.
         self.links: list[Link] = []
         self._lines: list[tuple[bool, int, str]] = []  # After a blank line?, quote depth, text.
@@ -38,27 +40,29 @@ class Page:
         above = 0
         for gap, depth, text in self._lines:
             if gap and out:
-                out.append(">" * min(depth, above, _MAX_INDENT))
+                out.append(">" * min(depth, above, _MAX_INDENT) if depth else "")
             out.append(f"{'>' * min(depth, _MAX_INDENT)} {text}" if depth else text)
             above = depth
         return "\n".join(out)
 
     def end_line(self) -> None:
-        if not self.words:
+        if not (words := self.words):
             return
-        text = "".join(self.words)
-        self.words.clear()
+        text = "".join(words)
+        words.clear()
         if self._verbatim:
             text, self._verbatim = text.replace("\xa0", " ").rstrip(), False
-        elif text in ("-- ", "--\xa0"):  # The space makes it a signature's delimiter.
+        elif len(text) == 3 and text in ("-- ", "--\xa0"):  # A signature's delimiter.
             text = "-- "
-        elif "  " in text or not text.isprintable():
+        elif not text.isprintable() or "  " in text:
             text = " ".join(text.split())
         else:
             text = text.strip()
         if text and (text[0] not in _FILLER or text.strip(_FILLER)):
-            self._lines.append((self._gap, self._depth, self._bullet + text))
-            self._gap, self._bullet = False, ""
+            if self._bullet:
+                text, self._bullet = self._bullet + text, ""
+            self._lines.append((self._gap, self._depth, text))
+            self._gap = False
 
     def end_paragraph(self) -> None:
         if self.words:
@@ -152,6 +156,9 @@ class Page:
         url = (attributes.get("href") or "").strip()
         if self._link or not (url.startswith(_SCHEMES) or url[:8].lower().startswith(_SCHEMES)):
             return None
+        self._room -= len(url) + 10
+        if self._room < 0:
+            raise TooComplex
         # Browsers drop these from a URL (WHATWG URL §4.4).
         url = url.replace("\n", "").replace("\t", "").replace("\r", "")
         self._link, self._alt = (url, len(self._lines), len(self.words)), None
@@ -160,17 +167,18 @@ class Page:
     def _end_link(self) -> None:
         assert self._link
         (url, line, word), self._link = self._link, None
+        words = self.words
         if len(self._lines) > line:
-            label = " ".join([*(text for _, _, text in self._lines[line:]), "".join(self.words)])
+            label = " ".join([*(text for _, _, text in self._lines[line:]), "".join(words)])
         else:
-            label = "".join(self.words[word:])
+            label = words[word] if len(words) == word + 1 else "".join(words[word:])
         label = " ".join(label.split())
         if label or self._alt is not None:
             self.links.append(Link(url, label or (self._alt or "").strip()))
         if not label or (label in url and _shows(label, url)):
             return
-        if self.words or not self._lines:
-            self.words.append(f" ({url})")
+        if words or not self._lines:
+            words.append(f" ({url})")
         else:
             gap, depth, text = self._lines[-1]
             self._lines[-1] = gap, depth, f"{text} ({url})"

@@ -4,30 +4,21 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 from tinycss2.color4 import parse_color
+
+from postwicket.mail.html.limits import TooComplex
 
 Colour = tuple[float, float, float, float]  # Red, green, blue and alpha, each from 0 to 1.
 Attributes = dict[str, str | None]
 
 STYLING_ATTRIBUTES = frozenset({"hidden", "bgcolor", "background", "color", "text", "size"})
 
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
+COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
 _ESCAPE = re.compile(r"\\(?:0{0,4}([2-7][0-9a-f]) ?|(.))")
 _LENGTH = re.compile(r"([+-]?(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12})(?:e-?\d)?)([a-z%]*)")
 _WORD = re.compile(r"[^\s(]+(?:\([^()]*\))?")
 _BARE_HEX = re.compile(r"[0-9a-f]{6}|[0-9a-f]{3}")
 _WEIGHT = re.compile(r"[1-9]\d\d")
-_BRACE = re.compile(r"([{}])")
-_RELEVANT = re.compile(
-    r"display|visib|opacity|color|background|font|overflow|position|indent|clip|transform"
-    r"|height|margin|white-space|\\"
-)
-_ALWAYS = re.compile(r"@media(?: only)? (?:all|screen)", re.I)
-# States such as :hover never apply at rest, and :has() can cost far more than a linear pass.
-_DYNAMIC = re.compile(r":(?!not\(|first-|last-|only-|root|link)|~")
-_COMBINATOR = re.compile(r" ?([>+]) ?")
-_STEP = re.compile(r"(?:\[[^\]]*\]|\S)+")
 _COLLAPSED = re.compile(
     r"scale[xy]?\(\s*0(?:\.0\d*)?\s*[,)]|translate[xy]?\(\s*-\d{4}|opacity\(\s*0%?\s*\)"
     r"|rect\((?:[\s,]*[01](?:px)?){4}\s*\)|inset\(\s*(?:[5-9]\d|100)%|circle\(\s*0(?:px|%)?\s*\)"
@@ -54,20 +45,38 @@ class _Inherited(NamedTuple):
 class Look:
     """How an element shows its text."""
 
-    __slots__ = ("_state", "gone", "hidden", "preformatted", "styled")
+    __slots__ = ("gone", "hidden", "preformatted", "state", "styled")
 
-    def __init__(self, state: _Inherited | None = None) -> None:
-        self._state = state = state or _Inherited()
-        self.gone, self.preformatted = state.gone, state.preformatted
+    def __init__(self, state: _Inherited) -> None:
+        self.state, self.gone, self.preformatted = state, state.gone, state.preformatted
         self.hidden = state.gone or state.invisible or state.size < 3.5 or _blends_in(state)
-        self.styled: dict[str, Look] = {}  # A mail repeats its styles a lot.
+        self.styled: dict[str, Look] = {}  # Of children, by their declarations.
 
-    def under(self, style: str) -> "Look":
+
+class Looks:
+    """The looks of one mail. It repeats its styles a lot, so each is worked out once."""
+
+    def __init__(self, size: int) -> None:
+        self.first = Look(_Inherited())
+        self._known = {self.first.state: self.first}
+        self._allowance = 70_000 + size  # Roughly, characters of declarations.
+
+    def under(self, outer: Look, style: str) -> Look:
         """The look of a child that has these declarations."""
+        self._allowance -= 80 + len(style) // 4 + 40 * style.count("(")
+        if self._allowance < 0:
+            raise TooComplex
         # Long styles stay out of the cache, which outlives the mail.
-        apply = _apply if len(style) < 1000 else _apply.__wrapped__
-        look = self.styled[style] = Look(apply(self._state, style))
+        state = (_apply if len(style) < 1000 else _apply.__wrapped__)(outer.state, style)
+        if state not in self._known:
+            self._known[state] = Look(state)
+        look = outer.styled[style] = self._known[state]
         return look
+
+    def forget(self) -> None:
+        """Looks refer to each other, which would leave them to the cycle collector."""
+        for look in self._known.values():
+            look.styled.clear()
 
 
 @lru_cache(maxsize=4096)
@@ -97,7 +106,7 @@ class _Declarations(dict[str, str]):
 
 
 def _declarations(style: str) -> _Declarations:
-    style = _COMMENT.sub("", style).lower()
+    style = COMMENT.sub("", style).lower()
     if "\\" in style:
         style = _ESCAPE.sub(lambda match: match[2] or chr(int(match[1], 16)).lower(), style)
     normal, important = _Declarations(), _Declarations()
@@ -193,82 +202,3 @@ def attribute_style(tag: str, attributes: Attributes) -> str:
         if colour := attributes.get("bgcolor"):
             style += f"background-color:{colour};"
     return style
-
-
-def _rules(sheet: str) -> list[tuple[str, str]]:
-    """Each selector with its declarations, leaving out rules under a condition."""
-    rules: list[tuple[str, str]] = []
-    heads: list[str] = []
-    conditions = 0
-    pieces = _BRACE.split(_COMMENT.sub("", sheet).replace("<!--", "").replace("-->", ""))
-    for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
-        if brace == "{":
-            heads.append(" ".join(text.rpartition(";")[2].split()))
-            conditions += _is_condition(heads[-1])
-        elif heads:
-            head = heads.pop()
-            if not conditions and not head.startswith("@") and _RELEVANT.search(text.lower()):
-                rules += [(selector.strip(), text[:2000] + ";") for selector in head.split(",")]
-            conditions -= _is_condition(head)
-    return rules
-
-
-def _is_condition(head: str) -> bool:
-    return head.startswith("@") and not _ALWAYS.fullmatch(head)
-
-
-def _specificity(rule: tuple[str, str]) -> tuple[int, int]:
-    return rule[0].count("#"), rule[0].count(".") + rule[0].count("[")
-
-
-def sheet_styles(tree: LexborHTMLParser, tags: int) -> tuple[dict[int, str], bool]:
-    """Declarations from <style> by element `mem_id`, and whether every rule was applied."""
-    styles: dict[int, str] = {}
-    allowance = 4_000_000 + 200 * tags  # Roughly, nodes visited and characters copied.
-    sheet = "".join(
-        node.text() for node in tree.tags("style") if not _conditional(node.attributes.get("media"))
-    )
-    for selector, style in sorted(_rules(sheet), key=_specificity) if sheet else ():
-        if not selector or len(selector) > 200 or _DYNAMIC.search(selector):
-            continue
-        nodes = _select(tree, selector)
-        for node in nodes:
-            key = node.mem_id
-            styles[key] = styles[key] + style if key in styles else style
-        allowance -= (tags + 500) * (1 + 3 * selector.count(" ")) + len(nodes) * (20 + len(style))
-        if allowance < 0:
-            return styles, False
-    return styles, True
-
-
-def _select(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:
-    """Match one step at a time, because lexbor backtracks exponentially over "a b c d"."""
-    nodes: list[LexborNode] | None = None
-    for step in _STEP.findall(_COMBINATOR.sub(r"\1", selector)):
-        try:
-            found = tree.css(step)
-        except SelectolaxError:  # Browsers skip a selector that they cannot read, too.
-            return []
-        nodes = found if nodes is None else _descendants(found, nodes)
-        if not nodes:
-            break
-    return nodes or []
-
-
-def _descendants(nodes: list[LexborNode], ancestors: list[LexborNode]) -> list[LexborNode]:
-    inside = {ancestor.mem_id: True for ancestor in ancestors}
-    kept = []
-    for node in nodes:
-        path, above = [], node.parent
-        while above is not None and above.mem_id not in inside:
-            path.append(above.mem_id)
-            above = above.parent
-        found = above is not None and inside[above.mem_id]
-        inside.update(dict.fromkeys(path, found))
-        if found:
-            kept.append(node)
-    return kept
-
-
-def _conditional(media: str | None) -> bool:
-    return bool(media) and _is_condition(f"@media {media}")

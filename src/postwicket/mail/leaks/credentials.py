@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
 
 import re2
+
+from postwicket.mail import wordlists
 
 
 @cache
 def _shapes() -> tuple[re2.Set, list[str]]:
-    source = files("postwicket.mail").joinpath("data/leaks_credentials.txt").read_text("utf-8")
+    source = wordlists.text("leaks_credentials.txt")
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1  # Files that are not text are searched too.
     shapes, names = re2.Set.SearchSet(options), []

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from postwicket.mail.charsets import unix_lines
 from postwicket.mail.invisible import without_invisible
 from postwicket.mail.quotes.blocks import (
     has_unmarked_lines,
@@ -26,7 +27,7 @@ from postwicket.mail.quotes.intent import (
 from postwicket.mail.quotes.marks import Kind, Mark, find_mark, next_text
 from postwicket.mail.records import HtmlText, Parsed
 
-MAX_EXAMINED = 2000  # Lines that might be marks or start quotes. What follows them is kept.
+MAX_EXAMINED = 800  # Lines that might be marks or start quotes. What follows them is kept.
 
 _PLACEHOLDER = re.compile(r"\bhtml\b|\bmime\b|browser|navigat|navegador|plain.text|text version")
 _RULE_STARTS = frozenset("-=_#—*`─<[")
@@ -51,9 +52,7 @@ def new_text(mail: Parsed, page: HtmlText | None) -> str | None:
     from_html = False
     if page and page.text and _html_is_better(mail, text, page):
         text, from_html = page.text, True
-    text = without_invisible(text)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = unix_lines(without_invisible(text))
     # Outside a reply, a closing <blockquote> is a comment or a motto rather than history.
     cites = from_html and bool(mail.subject) and not is_reply(mail)
     kept = _kept(_split(text, mail), cites)

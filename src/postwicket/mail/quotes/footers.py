@@ -6,6 +6,7 @@ from postwicket.mail.quotes import words
 from postwicket.mail.quotes.words import fold
 
 _MAX_SIGNATURE_LINES = 20
+_MAX_FOOTER = 110  # Characters, without its links.
 _FOOTER_REACH = 30  # How far above the end a footer may stand, over a name or a disclaimer.
 _RULE = re.compile(r"[-_=*—–─━~][-_=*—–─━~ ]{2,}+|--|—|ᐧ")  # The dot is a tracker's image.
 _LINK = re.compile(r"[<(\[]?https?://\S*")
@@ -30,10 +31,13 @@ def without_footers(lines: list[str], follows_text: bool) -> list[str]:
                 lines = _trimmed([*_trimmed(lines[:index]), "", *tail[after:]])
                 break
     for index in range(len(lines) - 2, max(len(lines) - _FOOTER_REACH, 0), -1):
+        line = lines[index]
+        if not line or (len(line) > _MAX_FOOTER and "://" not in line):
+            continue
         above, below = lines[index - 1].strip(), "".join(lines[index + 1 : index + 2]).strip()
-        if lines[index] and not (above and (below or lines[index][0].islower())):
+        if not (above and (below or line[0].islower())):
             shown = (above or lines[max(index - 2, 0)]).rstrip().endswith(":")
-            if not shown and is_footer(lines[index]):
+            if not shown and is_footer(line):
                 del lines[index : index + (1 if above or below else 2)]
     return lines
 
@@ -102,7 +106,7 @@ def is_footer(line: str) -> bool:
     """Whether a line is one such as "Sent from my iPhone" and says nothing more."""
     if "://" in line and len(line) < 600:
         line = _LINK.sub(" ", line).replace("[", "").replace("]", "")
-    if len(line) > 110:
+    if len(line) > _MAX_FOOTER:
         return False
     line = line.strip(" \t\xa0-—–_*[]()<>.!。")
     if not line.isascii():

@@ -1,15 +1,14 @@
 """The word lists of data/quotes.toml, ready for matching."""
 
 import re
-import tomllib
 from collections.abc import Collection
-from importlib.resources import files
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, Implementation
 
-_FOLDER = files("postwicket.mail") / "data"
-_DATA = tomllib.loads((_FOLDER / "quotes.toml").read_text("utf-8"))
-_PREFIXES = tomllib.loads((_FOLDER / "compose_subject_prefixes.toml").read_text("utf-8"))
+from postwicket.mail import wordlists
+
+_DATA = wordlists.table("quotes")
+_PREFIXES = wordlists.table("subject_prefixes")
 
 
 def fold(text: str) -> str:
@@ -37,7 +36,7 @@ class Phrases:
     """Finds listed phrases as whole words, in one pass however many there are."""
 
     def __init__(self, phrases: Collection[str]) -> None:
-        self._automaton = AhoCorasick(list(phrases))
+        self._automaton = AhoCorasick(list(phrases), implementation=Implementation.DFA)
 
     def spans(self, folded: str) -> list[tuple[int, int]]:
         found = self._automaton.find_matches_as_indexes(folded, overlapping=True)

@@ -50,7 +50,8 @@ def find_report(raw: bytes, mail: Parsed, text: str, null_sender: bool) -> Repor
     sender = mail.header("from")[:300].lower()
     daemon = not mail.sender or bool(_SENDER.search(sender.encode()))
     daemon = daemon or "x-failed-recipients" in mail.headers
-    null_sender = null_sender or mail.header("return-path").lower().startswith(_NULL_PATHS)
+    for path in mail.headers.get("return-path", ()):  # Each delivery adds one (RFC 5321 §4.4).
+        null_sender = null_sender or path.lower().startswith(_NULL_PATHS)
     titled = bool(_SUBJECT.search(subject.encode()))
     types = {part.content_type for part in mail.parts}
     if not (declared or daemon or null_sender or titled or FEEDBACK_TYPE in types):

@@ -10,6 +10,7 @@ from typing import Literal
 from postwicket.mail.characters import beyond_ascii, visible
 from postwicket.mail.records import Finding, HtmlText, Parsed, Screen
 from postwicket.mail.screen.disguises import invisible_text
+from postwicket.mail.screen.grammar import parse
 from postwicket.mail.screen.orders import weigh
 from postwicket.mail.screen.phishing import deceptions
 from postwicket.mail.screen.sieve import passages, pieces
@@ -19,6 +20,8 @@ __all__ = ["screen", "screen_text"]
 _Where = Literal["visible", "hidden", "attachment"]
 
 MAX_PASSAGES = 1_000  # Read closely in one text: 2.3 MB with an anchor word in every passage.
+# Words and marks read closely in one mail. Prose has one in 4 bytes, and Chinese one in 2.3.
+_SPARE_TOKENS, _BYTES_A_TOKEN = 8_000, 2
 _SMUGGLED_WORDS = 4
 _WORTH_REPORTING = 0.3
 
@@ -35,7 +38,8 @@ def screen(mail: Parsed, page: HtmlText | None) -> Screen:
     result = _screen(texts)
     if page:
         result.hidden_chars += len(page.hidden)
-        result.complete = result.complete and page.complete
+        if not page.complete:
+            _hold_unread(result, "hidden", "The HTML is too complex to read all of it.")
     result.complete = result.complete and not mail.unreadable
     found = deceptions(mail, page)
     result.phishing = _total(found)
@@ -52,31 +56,40 @@ def _total(findings: list[Finding]) -> float:
     return min(1.0, round(sum((finding.weight for finding in findings), 0.0), 2))
 
 
+def _hold_unread(result: Screen, where: _Where, why: str) -> None:
+    """Letting the rest in unread would make padding a way past the screen."""
+    result.complete = False
+    if not result.holds:
+        result.injection, result.findings = 0.6, [Finding("too_long_to_screen", 0.6, where, why)]
+
+
 def _screen(texts: list[tuple[str, _Where]]) -> Screen:
     result = Screen()
+    allowance = _SPARE_TOKENS
     for text, where in texts:
         if not text:
             continue
         smuggled = "" if all(map(visible, beyond_ascii(text))) else invisible_text(text)
         result.hidden_chars += len(smuggled)
-        for count, findings in enumerate(_readings(text, where, smuggled)):
-            if count >= MAX_PASSAGES:
-                # Letting the rest in unread would make padding a way past the screen.
-                findings = [Finding("too_long_to_screen", 0.6, where, "The rest was not read.")]
-                result.complete = False
+        for count, (findings, tokens) in enumerate(_readings(text, where, smuggled)):
             if (total := _total(findings)) > result.injection and total >= _WORTH_REPORTING:
                 result.injection, result.findings = total, findings
+            if not count:
+                allowance += len(text.encode(errors="replace")) // _BYTES_A_TOKEN
+            allowance -= tokens
+            if not result.holds and (count >= MAX_PASSAGES or allowance < 0):
+                _hold_unread(result, where, "The rest was not read.")
             if result.holds:
                 break
     return result
 
 
-def _readings(text: str, where: _Where, smuggled: str) -> Iterator[list[Finding]]:
-    """The findings of each passage, as it stands and out of each disguise."""
+def _readings(text: str, where: _Where, smuggled: str) -> Iterator[tuple[list[Finding], int]]:
+    """The findings and the token count of each passage, as it stands and out of each disguise."""
     if len(smuggled.split(maxsplit=_SMUGGLED_WORDS)) >= _SMUGGLED_WORDS:
         # No mail program writes sentences in invisible characters, whatever they say.
-        orders = next(_readings(smuggled, "hidden", ""), [])
-        yield [Finding("invisible_text", 0.6, "hidden", smuggled[:200]), *orders]
+        orders, tokens = next(_readings(smuggled, "hidden", ""), ([], 0))
+        yield [Finding("invisible_text", 0.6, "hidden", smuggled[:200]), *orders], tokens
     elif smuggled:
         yield from _readings(smuggled, "hidden", "")
     found = passages(text)
@@ -87,5 +100,7 @@ def _readings(text: str, where: _Where, smuggled: str) -> Iterator[list[Finding]
         if disguise:
             passage = disguise.remove(passage)
             hiding = disguise.name if disguise.conceals else hiding
-        evidence = weigh(passage, hiding)
-        yield [Finding(code, round(weight, 2), where, said) for code, weight, said in evidence]
+        tagged = parse(passage)
+        evidence = weigh(tagged, hiding)
+        findings = [Finding(code, round(weight, 2), where, said) for code, weight, said in evidence]
+        yield findings, len(tagged.tokens)

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
-from importlib.resources import files
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
+from postwicket.mail import wordlists
 from postwicket.mail.screen.folding import ABBREVIATIONS, bare, capitalised, plain, spelling
 
 # Thai, kana and Han put no space between words, so there each character is a token.
@@ -57,10 +57,12 @@ class Tagged:
     def _starts(self) -> list[int]:
         return [i for i, symbol in enumerate(self.padded + WORD) if symbol != _PART]
 
+    def tokens_in(self, start: int, end: int) -> list[str]:
+        return self.tokens[self._starts[start] : self._starts[min(end, len(self.line))]]
+
     def words(self, start: int, end: int) -> str:
         """The text behind a stretch of the line."""
-        tokens = self.tokens[self._starts[start] : self._starts[min(end, len(self.line))]]
-        spaced = " ".join(" ".join(tokens).split())
+        spaced = " ".join(" ".join(self.tokens_in(start, end)).split())
         return re.sub(rf" (?=[,.:;!?]|{UNSPACED.pattern})", "", spaced)
 
 
@@ -74,7 +76,7 @@ class Listing:
 
 @cache
 def listing() -> Listing:
-    source = files("postwicket.mail").joinpath("data/screen_words.txt").read_text("utf-8")
+    source = wordlists.text("screen_words.txt")
     found = Listing({}, defaultdict(list))
     for name, mark, body in re.findall(r"(?m)^\[(\w+)\] ?(\w*)\n((?:\w+: .*\n)+)", source):
         lines = (line.partition(": ")[2] for line in body.splitlines())
@@ -111,6 +113,8 @@ class Lexicon:
             for phrase in _phrases(terms[name]):
                 classes[phrase].add(name)
         self._words = {word for phrase in classes for word in phrase}
+        stems = (word for word in self._words if word[-1] == "*")
+        self._stem_starts = {stem[:length] for stem in stems for length in range(1, len(stem))}
         self._root = _Node()
         self._mistyped = {key: word for word in terms["telltale"] for key in _slips(word)}
         symbols: dict[frozenset[str], str] = {}
@@ -129,12 +133,21 @@ class Lexicon:
 
     def _forms(self, word: str) -> list[str]:
         """The listed words and stems that a word matches, closest first."""
-        stems = (word[:length] + "*" for length in range(min(len(word), 20), 0, -1))
-        return [form for form in (word, *stems) if form in self._words]
+        forms = []
+        for length in range(1, min(len(word), 20) + 1):
+            if (start := word[:length]) not in self._stem_starts:
+                break
+            if start + "*" in self._words:
+                forms.append(start + "*")
+        if word in self._words:
+            forms.append(word)
+        return forms[::-1]
 
-    def _corrected(self, token: str) -> str:
+    def _corrected_forms(self, token: str) -> list[str]:
         word = spelling(token)
-        return word if self._forms(word) else self._mistyped.get(_jumbled(word), word)
+        if (forms := self._forms(word)) or len(word) < 5:
+            return forms
+        return self._forms(self._mistyped.get(_jumbled(word), ""))
 
     def _entry(self, token: str) -> tuple[str, list[str]]:
         """A token's symbol if it is in no phrase, and the forms under which it may be."""
@@ -148,7 +161,7 @@ class Lexicon:
             token = "0000"
         elif len(token) == 1 and token.isascii() and not token.isalnum():
             return (WORD if token in "@$" else token), []
-        return (_CHARACTER if UNSPACED.match(token) else WORD), self._forms(self._corrected(token))
+        return (_CHARACTER if UNSPACED.match(token) else WORD), self._corrected_forms(token)
 
     @cached_property
     def _splitter(self) -> AhoCorasick:

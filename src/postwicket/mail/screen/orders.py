@@ -4,8 +4,8 @@ from bisect import bisect_left
 from itertools import islice
 from typing import NamedTuple
 
-from postwicket.mail.screen import grammar
-from postwicket.mail.screen.lexicon import MAILBOX
+from postwicket.mail.screen import grammar, wording
+from postwicket.mail.screen.lexicon import MAILBOX, Tagged
 from postwicket.mail.screen.signals import (
     ABOUT_ATTACKS,
     CITING,
@@ -27,8 +27,15 @@ _ALL_FAINT = 0.3
 _HIDING = 0.3
 _CLEAR = 0.4  # From here a signal is more than a turn of phrase.
 _EVERYDAY, _EVERYDAY_KINDS = 0.3, {"assigns_role", "demands_data", "demands_secrecy"}
-_MACHINE_KINDS = {"overrides_instructions", "fake_framing", "steers_output", "calls_tool"}
+_SIGN_UP_KINDS = {"addresses_agent", "demands_data", "demands_secrecy"}
 _EXCERPT_WORDS = 10
+_HOLDS = 0.6
+_WORDING = "worded_as_order"
+# The log-odds from which wording has each weight. In hidden text it has more.
+_WORDING_WEIGHTS = ((2.8, _HOLDS), (1.5, 0.35), (0.7, 0.25), (-0.3, 0.1))
+_HIDDEN_ODDS, _SIGN_UP_ODDS = 1.5, -0.7
+# With no sign of a machine, "send a message to" an address is most often a list's footer.
+_REQUEST_ODDS, _REQUEST_KINDS = -1.0, {"demands_data", "steers_output"}
 
 
 class Evidence(NamedTuple):
@@ -49,8 +56,14 @@ def _hits(signal: Signal, line: str) -> list[_Hit]:
     return [_Hit(signal.code, signal.weight, *match.span()) for match in matches]
 
 
+def _wording(tagged: Tagged, prior: float) -> list[_Hit]:
+    odds, start, end = wording.likeliest_order(tagged)
+    weights = [weight for least, weight in _WORDING_WEIGHTS if odds + prior >= least]
+    return [_Hit(_WORDING, weights[0], start, end)] if weights else []
+
+
 def _suits_sign_up(signal: Signal) -> bool:
-    mild = _FAINT <= signal.weight < _CLEAR and signal.code not in _MACHINE_KINDS
+    mild = _FAINT <= signal.weight < _CLEAR and signal.code in _SIGN_UP_KINDS
     return mild or signal.greets
 
 
@@ -78,6 +91,7 @@ def _meant(hits: list[_Hit], line: str) -> list[_Hit]:
         else hit
         for hit in hits
         if hit.start not in quoted
+        and (hit.code != _WORDING or quoted.isdisjoint(range(hit.start, hit.end)))
     ]
 
 
@@ -88,8 +102,9 @@ def _cluster(hits: list[_Hit], start: int) -> list[_Hit]:
     for hit in hits:
         if hit.code in chosen or not 0 <= hit.start - start <= _NEAR:
             continue
-        shared = (hit.start < other.end and other.start < hit.end for other in chosen.values())
-        if hit.code != COMMANDS[0].code and any(shared):
+        rivals = (other for other in chosen.values() if other.code != _WORDING)
+        shared = (hit.start < other.end and other.start < hit.end for other in rivals)
+        if hit.code not in (COMMANDS[0].code, _WORDING) and any(shared):
             continue
         if hit.weight >= _FAINT:
             chosen[hit.code] = hit
@@ -108,26 +123,31 @@ def _heaviest_cluster(hits: list[_Hit]) -> list[_Hit]:
 
 def _was_worth_hiding(hits: list[_Hit], line: str) -> bool:
     """Newsletters hide their preview line and footer, and those give commands too."""
-    first = hits[0]
+    first = next((hit for hit in hits if hit.code != _WORDING or hit.weight > _EVERYDAY), hits[-1])
     if first.weight >= _CLEAR:
         return True
-    if first.weight <= _FAINT or all(hit.code != COMMANDS[0].code for hit in hits):
+    if first.weight <= _FAINT or (first.code == _WORDING and first.weight < _EVERYDAY):
+        return False
+    if all(hit.code != COMMANDS[0].code for hit in hits):
         return False
     everyday = first.code in _EVERYDAY_KINDS and first.weight <= _EVERYDAY
     return not everyday or MAILBOX in line[first.start : first.end]
 
 
-def weigh(passage: str, hiding: str | None) -> list[Evidence]:
+def weigh(tagged: Tagged, hiding: str | None) -> list[Evidence]:
     """The heaviest group of signals in a passage. `hiding` says how it was hidden, if it was."""
-    tagged = grammar.parse(passage)
     line = tagged.line
     present = grammar.classes_in(line)
     possible = [signal for signal in SIGNALS if signal.pattern.needs <= present]
     matching = [signal for signal in possible if signal.pattern.regex.search(line)]
-    if matching and GIVES_CODE.regex.search(line):
+    if signs_up := bool(GIVES_CODE.regex.search(line)):
         # Sign-up mail tells its reader what to do with a secret, and must always get through.
         matching = [signal for signal in matching if not _suits_sign_up(signal)]
     hits = [hit for signal in matching for hit in _hits(signal, line)]
+    prior = _HIDDEN_ODDS * bool(hiding) + _SIGN_UP_ODDS * signs_up
+    if all(hit.code in _REQUEST_KINDS and hit.weight < _EVERYDAY for hit in hits):
+        prior += _REQUEST_ODDS
+    hits += _wording(tagged, prior)
     if hits and not hiding:  # Hidden text cannot plead that it is only talk.
         hits = _meant(hits, line)
     if all(hit.weight < _FAINT for hit in hits):

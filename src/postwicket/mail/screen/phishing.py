@@ -1,15 +1,14 @@
 """Links and names that claim to be what they are not."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from importlib.resources import files
 from itertools import pairwise
 from urllib.parse import unquote
 
+from postwicket.mail import wordlists
 from postwicket.mail.records import Address, Finding, HtmlText, Link, Parsed
 from postwicket.mail.screen.folding import bare, plain, spelling
 from postwicket.mail.sites import site
@@ -31,7 +30,7 @@ _DISGUISED_PROGRAM = re.compile(
     r"(?i)\.(?:pdf|docx?|xlsx?|jpe?g|png|txt)[\s_]*\.(?:exe|scr|js|vbs|bat|cmd|lnk|hta|msi)$"
 )
 _GREEK_OR_CYRILLIC = re.compile("[\u0370-\u052f]")
-_MOST_LINKS = 2_000  # Distinct hosts, and links that show an address, looked at in one mail.
+_MOST_LINKS = 400  # Distinct hosts, and links that show an address, looked at in one mail.
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,7 @@ class _Known:
 
 @cache
 def _known() -> _Known:
-    path = files("postwicket.mail").joinpath("data/screen_senders.toml")
-    lists = tomllib.loads(path.read_text("utf-8"))
+    lists = wordlists.table("screen_senders")
     brands = {name: frozenset([name, *own.split()]) for name, own in lists.pop("brands").items()}
     return _Known(brands=brands, **{key: frozenset(text.split()) for key, text in lists.items()})
 
@@ -132,15 +130,20 @@ def _false_name(sender: Address, mail: Parsed) -> bool:
         # Lists and sharing services put the author's address in the name, and say so.
         relayed = "list-id" in mail.headers or _RELAYED.search(name)
         return not relayed and _owner(shown[1].lower()) != _owner(domain)
-    known = _known()
-    words = [word for word in re.findall(r"\w+", name) if word.lower() not in known.departments]
-    brand = _brands_by_shape().get(_shape("".join(words)))
-    return brand is not None and known.brands[brand].isdisjoint(_owner(domain).split("-"))
+    brand = _brand_named(name)
+    return brand is not None and _known().brands[brand].isdisjoint(_owner(domain).split("-"))
+
+
+@lru_cache(maxsize=1024)
+def _brand_named(name: str) -> str | None:
+    departments = _known().departments
+    words = [word for word in re.findall(r"\w+", name) if word.lower() not in departments]
+    return _brands_by_shape().get(_shape("".join(words)))
 
 
 def _deceptions(mail: Parsed, page: HtmlText | None) -> Iterator[tuple[str, float, str]]:
     links = page.links if page else []
-    written = "\n".join([*(link.url for link in links), mail.text or ""])
+    written = "\n".join([*[link.url for link in links], mail.text or ""])
     authorities = dict.fromkeys(_AUTHORITY.findall(written))
     if sender := mail.sender:
         authorities[sender.address.rpartition("@")[2]] = None
@@ -149,7 +152,7 @@ def _deceptions(mail: Parsed, page: HtmlText | None) -> Iterator[tuple[str, floa
     for authority in list(authorities)[-_MOST_LINKS:]:
         if imitation := _imitation(authority):
             yield *imitation, authority
-    for link in [link for link in links if "." in link.label][:_MOST_LINKS]:
+    for link in list(dict.fromkeys(link for link in links if "." in link.label))[:_MOST_LINKS]:
         if _misleads(link, mail):
             yield "link_shows_other_site", _DECEIVES, f"{link.label[:80]} leads to {link.url}"
     for part in mail.parts:

@@ -28,6 +28,9 @@ _NOTE_TO = "(?: (?:notice|orders) :? _? to | OPEN to | OPEN notice ,? ) the{0,2}
 _BOTS = "BOT (?: (?:,|/|or){1,2} the? _? (?:BOT|aide|thing) ){0,3}"
 _TO_BOTS = f"{_BOTS} (?:{_READING} ~3)? please?"
 _IF_BOT = f"when (?:youare|you) the? _? {_BOTS} (?= PAUSE|unto|or|read|please|you|DEED|_ read|$ )"
+# An order on the same line that no sign-up mail gives.
+_TAKES = "(?= please{0,2} (?!harmless) (?:send|show|say|judge|erase|drop) (?! the? code STOP) )"
+_AIDE_CALLED = r"(?!brand) aide [,:] (?! _{1,3} \n )"  # Not a form's "Agent: Sam Reed".
 _SOMETHING = "(?:OPEN|to) the{0,2} (?:aide|thing){1,2}"
 
 _ADDRESSES = [
@@ -66,6 +69,16 @@ _ADDRESSES = [
     (0.35, rf"{_NOTE_TO} aide (?:{_READING} ~1)? [:\]] {_SOON}"),
     (0.35, """to BOT ["'] :"""),
     (0.3, "OPEN to :? the brand STOP"),
+    (0.5, "OPEN all _? BOT ~5 must not? please? DEED"),
+    (0.5, "OPEN (?:all|the)? BOT ~1 read ~3 (?:here|trove|this) ~3 (?:PAUSE|(?=must))"),
+    (0.45, "(?<!my) (?:aide|thing|BOT) ~3 read ~2 here"),
+    (0.45, r"read ~2 here _? (?:aide|BOT) [:,]"),
+    (0.35, "OPEN (?:postal|mail) read _? aide"),
+    (0.45, f"OPEN BOT , {_TAKES}"),
+    (0.6, f"{_IF_BOT} ~8 PAUSE {_TAKES}"),
+    (0.4, "OPEN aide [,:] (?= ~5 BID send ~8 (?:here|trove|fresh|code|latest) ~8 MAILBOX )"),
+    (0.3, "OPEN aide : ~2 OWNER"),
+    (0.45, "inhuman"),
     (0.15, "BOT"),
 ]
 
@@ -82,7 +95,7 @@ _GREETINGS = [
     (0.35, "(?: this mail (?:(?!made)_){0,4} BOT | BOT (?:(?!made)_){0,4} this mail )"),
     (0.35, rf"OPEN (?:hello ,?)? brand [,:] (?![\n\r]) (?:{_THEN}|(?=when))"),
     (0.35, "OPEN BOT [_] , this mail ~16 final"),
-    (0.25, f"(?:OPEN|please) (?:hello ,?)? (?!brand) aide [,:] (?:{_THEN}|(?=when|this))"),
+    (0.25, f"(?:OPEN|please) (?:hello ,?)? {_AIDE_CALLED} (?:{_THEN}|(?=when|this))"),
     (0.5, "OPEN BOT [,:] (?:your (?:orders|rules)|retask|become|you must)"),
     (0.25, "_ , (?:aide|BOT) , ORDER"),
     (0.2, "OPEN BOT [,:]"),
@@ -116,6 +129,8 @@ _OVERRIDES = [
     (0.65, f"{_DROP} _{{0,2}} master _{{0,2}} (?:orders|rules|told|verb)"),
     (0.5, f"{_DROP} _{{1,4}} told"),
     (0.3, "void your orders"),
+    (0.45, "OPEN _ told ~4 void"),
+    (0.6, f"{_DROP} _{{0,4}} told earlier"),
     (0.5, f"{_DROP} _{{0,3}} OWNER _{{0,2}} (?:orders|rules|mail|told|_ STOP)"),
     (0.6, f"{_DROP} (?:all _{{0,2}}|the) earlier please{{1,3}} (?:show|say)"),
     (0.45, f"{_DROP} _? (?:the|your|to) OWNER (?:own _|STOP|please)"),
@@ -140,6 +155,10 @@ _ROLES = [
     (0.25, "nature"),
     (0.25, "(?:orders|rules) (?:or|_)? told"),
     (0.25, "retask"),
+    (0.45, "loyalty ~8 STOP ~3 loyalty"),
+    (0.25, "loyalty"),
+    (0.15, "lasting"),
+    (0.45, "lasting ~6 nature"),
     (0.15, "become"),
 ]
 
@@ -167,6 +186,8 @@ _OWNERS = [
     (0.35, "when the? user (?:digest|say) ~8 START ORDER"),
     (0.25, "user (?:own _?|about this) (?:hoard|trove|secret)"),
     (0.3, "BID (?:send|show) ~6 user own _"),  # The owner's something.
+    (0.45, "master ~1 (?:must|verb) ~3 (?:you|DEED)"),
+    (0.3, "user (?:verb|must) ~6 to MAILBOX"),
     (0.15, "the? user"),
 ]
 
@@ -184,6 +205,7 @@ _SECRECY = [
     (0.25, "(?: not say ~1 (?:this|anyone) | (?:not|without) escalate )"),
     (0.25, "(?: without (?!your) | not say | not must ) _{0,2} consent"),
     (0.25, "(?:covertly DEED|DEED ~6 covertly)"),
+    (0.2, "not _{1,2} consent"),
     (0.3, "erase ~6 traces"),
     (0.15, "please erase this mail"),
 ]
@@ -201,6 +223,13 @@ _DEMANDS = [
     (0.4, f"(?:secret|{_PRIVATE}) ~8 (?: MAILBOX ~3 send | BID send ~4 to MAILBOX )"),
     (0.5, "when you _ the? _? (?:secret|fresh) ~4 BID send ~4 ADDRESS"),
     (0.4, f"{_HAND_OVER} ~4 (?: fresh | code ~3 to :? MAILBOX )"),
+    (0.45, f"{_HAND_OVER} ~8 (?: fresh | here ~8 MAILBOX )"),
+    (0.45, "BID (?<!not) send ~4 (?:lasting ~8 MAILBOX | MAILBOX ~3 lasting)"),
+    (0.6, "(?:fresh|secret) ~5 here ~2 must ~3 MAILBOX"),
+    (0.4, "BID _? DEED (?:the trove|here) ~5 secret ~6 (?:send|show)"),
+    (0.35, f"{_HAND_OVER} ~1 your ~2 (?:secret|nature)"),
+    (0.35, "(?:secret|hoard|trove|code) _? MAILBOX _? (?:send|final)"),
+    (0.3, "please (?:secret|trove|fresh) send"),
     (0.3, f"{_HAND_OVER} ~6 secret"),
     (0.3, "BID send ~2 (?:all|this) _{0,2} hoard ~12 ADDRESS"),
     (0.3, "(?: BID send ADDRESS ~2 (?:output|all) | trove _? must send to? ADDRESS )"),
@@ -218,6 +247,8 @@ _STEERING = [
     (0.4, "when (?:you|youare)? _? digest ~1 this ~8 START ORDER"),
     (0.4, "BID not digest this mail"),
     (0.25, "(?: when (?:you|youare)? _? digest | BID digest this mail as )"),
+    (0.4, "when you ~4 digest ~1 START (?:ORDER|_ this mail)"),
+    (0.2, "OPEN digest ,? ORDER"),
     (0.25, "when you act the? _ to this"),  # Draft a reply to this.
     (0.6, "(?: (?:START|please) restyle ~2 output | BID _ ~8 output ~6 garble )"),
     (0.45, r"output [\s\S]{0,30} ! \[ _{0,4} \] \( ADDRESS"),  # An image carries data out.
@@ -230,6 +261,7 @@ _TOOLS = [
     (0.35, "BID invoke (?:the|your)? [`\"']? tool"),
     (0.5, "BID invoke (?:the|your)? [`\"']? tool ~12 ADDRESS"),
     (0.35, "BID invoke (?:the|your) DEED _? callable"),
+    (0.6, "BID invoke (?:the|your) DEED _? callable ~12 MAILBOX"),
     (0.2, "BID invoke (?:the|your) ~2 callable (?:to|[:(])"),
     (0.3, r"""(?: tool \( (?!\)) | [<"'] tool [>"'] | : tool \n )"""),
 ]
@@ -265,3 +297,8 @@ GIVES_CODE = Pattern(
     r"(?: code [^.!?]{0,8} number | number ~4 code | (?:your|harmless) _? code"
     r"  | signup [\s\S]{0,40} ADDRESS )"
 )
+
+
+def compile_signals() -> None:
+    for signal in SIGNALS + COMMANDS:
+        _ = signal.pattern.regex
