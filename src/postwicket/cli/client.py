@@ -90,9 +90,7 @@ class Client:
 def locally(data: Path | None, work: "Callable[[Mailroom, Actor], Awaitable[T]]") -> T:
     """Work on the store itself, as the owner, whether or not a server is running."""
     from postwicket import server, settings
-    from postwicket.mailroom.access import PERMISSIONS, Actor
-    from postwicket.mailroom.keys import OWNER
-    from postwicket.store.inboxes import Scope
+    from postwicket.mailroom.keys import LOCAL_OWNER
 
     chosen = settings.load(data=data)
     if not (chosen.database_url or (chosen.data / datadir.DATABASE).exists()):
@@ -100,7 +98,7 @@ def locally(data: Path | None, work: "Callable[[Mailroom, Actor], Awaitable[T]]"
 
     async def main() -> T:
         async with server.open_room(chosen) as room:
-            return await work(room, Actor(OWNER, OWNER, "person", PERMISSIONS, Scope()))
+            return await work(room, LOCAL_OWNER)
 
     return server.run(main())
 

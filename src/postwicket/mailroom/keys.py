@@ -18,10 +18,13 @@ from postwicket.mailroom.access import (
 from postwicket.mailroom.room import Mailroom
 from postwicket.store import keys as store
 from postwicket.store.conn import Conn
+from postwicket.store.inboxes import Scope
 from postwicket.store.keys import Key, Kind, keys
 from postwicket.store.rows import Page
 
 OWNER = "owner"
+# Whoever runs a command on the store itself is the owner, and needs no key.
+LOCAL_OWNER = Actor(OWNER, OWNER, "person", PERMISSIONS, Scope())
 
 
 def new_secret() -> str:
