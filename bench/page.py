@@ -41,7 +41,7 @@ def fill(server, count):
     to, path = box["address"], f"/v1/inboxes/{box['id']}"
     for start in range(0, count, 10_000):
         pour(server, [short_mail(to, n) for n in range(start, min(start + 10_000, count))])
-    pour(server, [short_mail(to, -n, "References: <root@page.test>\n") for n in range(1, 51)])
+    pour(server, [short_mail(to, -n, "References: <root@page.test>\n") for n in range(1, 1001)])
     thread = server.messages(box)[0]["thread_id"]
     pour(server, mailload.generate(WAITING, [to]))
     after = 0
@@ -64,7 +64,7 @@ def fill(server, count):
         "mail": "/mail",
         "filed mail": "/mail?view=filed",
         "search, common word": f"/mail?q={mailload.word(1)}",
-        "thread of 50": f"/mail/{thread}",
+        "thread of 1,000": f"/mail/{thread}",
         "a newsletter's HTML": f"/frames/messages/{newsletter['id']}",
         "activity": "/activity",
         "activity, one inbox": f"/activity?inbox={box['id']}",

@@ -64,6 +64,37 @@ def test_it_updates_live_but_never_swaps_the_words_being_approved(pw, box, page,
     assert stored(one)["status"] == "draft"
 
 
+def test_a_double_click_approves_one_draft_and_not_the_next(pw, page, draft, stored):
+    second, _ = draft(subject="Second"), draft(subject="First")
+    page.goto(pw.url)
+    page.get_by_role("button", name="Approve and send").click()
+    expect(page.locator("#subject")).to_have_text("Second")
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    press(page, "u", "First")
+    assert stored(second)["status"] == "draft"
+
+
+def test_undo_asks_nothing_and_keeps_what_is_being_typed(pw, page, draft, stored):
+    _, first = draft(subject="Second"), draft(subject="First")
+    page.goto(pw.url)
+    press(page, "a", "Second")
+    page.keyboard.press("e")
+    page.get_by_label("Text").fill("Half a thought")
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#toasts")).to_contain_text("Not sent")
+    expect(page.get_by_label("Text")).to_have_value("Half a thought")
+    assert stored(first)["status"] == "draft"
+
+
+def test_an_open_thread_tells_of_new_mail(pw, box, page):
+    first = pw.deliver(box)
+    page.goto(f"{pw.url}/mail/{first['thread_id']}")
+    pw.deliver(box, "Never mind.", in_reply_to=first["rfc_message_id"])
+    page.get_by_role("link", name="Show it as it is now").click()
+    expect(page.locator(".letter").last).to_contain_text("Never mind.")
+
+
 def test_a_refused_reply_keeps_what_was_typed(page, escalated):
     escalated()
     page.get_by_role("button", name="Reply").click()

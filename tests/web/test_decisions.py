@@ -107,6 +107,15 @@ def test_a_reply_sent_twice_is_one_reply(pw, box, person, escalated):
     assert "Nothing needs you" in person.get("/")
 
 
+def test_a_waiting_reply_is_pointed_out_before_a_second_is_written(person, draft, escalated):
+    message = escalated()
+    link = f"/review/{draft(reply_to_message_id=message['id'])['id']}"
+    assert f'{link}">Review it' in person.get(f"/review/{message['id']}")
+    thread = person.get(f"/mail/{message['thread_id']}")
+    assert link in thread
+    assert f"/review/{message['id']}/reply" not in thread
+
+
 def test_held_mail_is_shown_to_a_person_and_freed_only_by_a_post(pw, box, person):
     held = pw.deliver(box, ORDERS)
     assert "collector@example.org" in person.get(f"/review/{held['id']}")
@@ -123,7 +132,16 @@ def test_a_key_for_one_inbox_sees_no_other(pw, person):
     paths = [f"/{kind}/{message['id']}" for kind in ("review", "frames/messages", "files/messages")]
     paths += [f"/mail/{message['thread_id']}", f"/activity?inbox={other['id']}"]
     assert {person.http.get(path).status_code for path in paths} == {404}
-    assert all("Not yours" not in person.get(path) for path in ("/", "/mail"))
+    tabs = ("", "/keys", "/rules", "/knowledge", "/alerts", "/safety", "/connect")
+    paths = ["/", "/mail", "/mail?view=held", "/mail?q=yours", f"/activity?ref={message['id']}"]
+    for path in (*paths, "/activity", *(f"/settings{tab}" for tab in tabs)):
+        response = person.http.get(path)
+        assert response.status_code in (200, 403)
+        assert not any(
+            part in response.text for part in ("Not yours", other["address"], other["id"])
+        )
+    for verb in ("done", "release", "resend", "reply", "uncorrect"):
+        assert person.submit(f"/review/{message['id']}/{verb}").status_code == 404
 
 
 def test_a_filed_mail_can_be_corrected_and_the_chart_follows(pw, box, person):

@@ -6,6 +6,8 @@ from selectolax.lexbor import LexborHTMLParser
 
 from postwicket.web.frames import clean
 from postwicket.web.mail import VIEWS
+from postwicket.web.rendering import evident, sender_name
+from rigs.server import ORDERS, mail
 
 MARKUP = '"><img src=x onerror=alert(1)>{{7*7}}'
 
@@ -27,10 +29,10 @@ def test_attachments_download_and_never_render(pw, box, person):
 
 
 def test_an_inline_image_comes_within_the_frame(pw, box, person):
-    mail = EmailMessage()
-    mail.set_content('<img src="cid:logo@example.org">', subtype="html")
-    mail.add_related(b"GIF89a", "image", "gif", cid="<logo@example.org>")
-    message = pw.deliver(box, raw=mail.as_bytes().replace(b"\n", b"\r\n"))
+    note = EmailMessage()
+    note.set_content('<img src="cid:logo@example.org">', subtype="html")
+    note.add_related(b"GIF89a", "image", "gif", cid="<logo@example.org>")
+    message = pw.deliver(box, raw=note.as_bytes().replace(b"\n", b"\r\n"))
     assert "data:image/gif;base64,R0lGODlh" in person.get(f"/frames/messages/{message['id']}")
 
 
@@ -50,6 +52,71 @@ def test_search_and_views_find_mail_and_mark_none_read(pw, box, person):
     assert 'data-copy="550192"' in person.get(f"/mail/{message['thread_id']}")
     assert "no outbound backend" in person.get(f"/mail/{sent['thread_id']}")
     assert not pw.call("GET", f"/v1/messages/{message['id']}")["is_read"]
+
+
+def test_a_long_thread_is_read_a_stretch_at_a_time_and_opens_at_a_search_hit(pw, box, person):
+    with pw.smtp() as smtp:
+        for number in range(30):
+            raw = mail(box["address"], f"note{number}x", references="<root@example.org>")
+            smtp.sendmail("dana@example.org", [box["address"]], raw)
+
+    def follow(page, selector):
+        page = LexborHTMLParser(person.get(page.css_first(selector).attrs["href"]))
+        return page, [int(text.text().strip()[4:-1]) for text in page.css(".letter > .text")]
+
+    end, numbers = follow(LexborHTMLParser(person.get("/mail")), ".row")
+    assert numbers == list(range(5, 30))
+    start, numbers = follow(end, ".heading a")
+    assert numbers == list(range(5))
+    assert follow(start, ".scroll > p:last-of-type a")[1] == list(range(5, 30))
+    hit, _ = follow(LexborHTMLParser(person.get("/mail", q="note3x")), ".row")
+    assert "note3x" in hit.css_first("[data-wanted]").text()
+
+
+def test_a_withheld_attachment_can_still_be_released_after_it_left_the_queue(pw, box, person):
+    message = pw.deliver(box, files=[("notes.txt", "text/plain", ORDERS.encode())])
+    pw.message_when(message["id"], lambda m: not m["attachments"][0]["available"])
+    person.post(f"/review/{message['id']}/done")
+    path, release = f"/mail/{message['thread_id']}", f"/review/{message['id']}/release"
+    assert release in person.get(path)
+    assert "Kept from agents" in person.get(path)
+    assert release not in person.post(release, next=path)
+
+
+def test_a_damaged_attachment_says_so_instead_of_failing_to_download(pw, box, person):
+    raw = mail(box["address"], files=[("a.bin", "application/pdf", b"abcdef")])
+    message = pw.deliver(box, raw=raw.replace(b"YWJjZGVm", b"*?! Y !?*"))
+    assert not message["attachments"][0]["available"]
+    page = person.get(f"/mail/{message['thread_id']}")
+    assert "damaged in the mail" in page
+    assert "/files/attachments/" not in page
+
+
+def test_the_audit_trail_names_the_mail(person, draft, escalated):
+    draft(subject="Kiln hours")
+    escalated(subject="Lease")
+    links = LexborHTMLParser(person.get("/activity")).css(".trail a")
+    assert {link.text() for link in links} == {"Kiln hours", "Lease"}
+
+
+@pytest.mark.parametrize(
+    "hidden", ["\u200c\u200d", "\u200d", "\u00ad", "\ufe01", "\u3164", "\u202e", "\x1b", "\x85"]
+)
+def test_whatever_takes_no_room_is_spelled_out(hidden):
+    assert evident(f"a{hidden}b").count("‹U+") == len(hidden)
+    assert evident(f"é{hidden * 3}é").count("‹U+") == 3 * len(hidden)
+
+
+@pytest.mark.parametrize(
+    "text", ["می\u200cروم", "\u200fשלום", "❤\ufe0f\u200d🔥", "1\ufe0f\u20e3", "a\tb\r\n"]
+)
+def test_marks_that_writing_needs_are_left_alone(text):
+    assert evident(text) == text
+
+
+@pytest.mark.parametrize("name", ["Doe, Jane", "(" * 2000, "a <b@example.org>"])
+def test_any_name_is_shown_as_it_is(name):
+    assert sender_name(f'"{name}" <j@example.org>') == name
 
 
 def test_blocked_mail_can_be_read_from_its_own_view(pw, box, person):

@@ -1,5 +1,6 @@
-"""What a person looks at before deciding: one item in full, and the day's numbers."""
+"""What a person looks at before deciding: an item, a stretch of a thread, the day's numbers."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -10,18 +11,34 @@ from postwicket.mail.records import Address, File
 from postwicket.mailroom import drafting, review, shapes, view
 from postwicket.mailroom.access import Actor, narrow, reach_inbox, reach_message
 from postwicket.mailroom.composition import ADDRESS_FIELDS
+from postwicket.mailroom.messages import in_full
 from postwicket.mailroom.room import Mailroom
+from postwicket.mailroom.threads import reach_thread
 from postwicket.store import drafts, tallies
 from postwicket.store.conn import Conn
-from postwicket.store.messages import messages
+from postwicket.store.messages import Message, messages
 
 OUTCOMES = ("filed", "replied", "drafted", "escalated")
+STRETCH = 25
 
 
 @dataclass(frozen=True, slots=True)
 class Day:
     date: str
     decided: dict[str, int]  # By triage's outcome.
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """Neighbouring messages of one thread, oldest first."""
+
+    messages: list[shapes.Message]
+    earlier: list[str]  # The ids of those before them,
+    later: list[str]  # and of those after.
+
+
+def sees_held(actor: Actor) -> bool:
+    return "messages:release" in actor.permissions
 
 
 def _with_names(draft: drafts.Draft) -> shapes.Draft:
@@ -33,7 +50,7 @@ def _with_names(draft: drafts.Draft) -> shapes.Draft:
 async def item(room: Mailroom, actor: Actor, id: str) -> shapes.ReviewItem | None:
     """A draft in any state, or a message. None if the message awaits nobody."""
     actor.require("review:manage")
-    reveal = "messages:release" in actor.permissions
+    reveal = sees_held(actor)
 
     def query(conn: Conn) -> shapes.ReviewItem | None:
         if draft := drafts.drafts.get(conn, id=id):
@@ -47,6 +64,40 @@ async def item(room: Mailroom, actor: Actor, id: str) -> shapes.ReviewItem | Non
         return review.item(address, message, None, reveal) if message.attention else None
 
     return await room.db.peek(query)
+
+
+async def stretch(room: Mailroom, actor: Actor, thread_id: str, wanted: str | None) -> Stretch:
+    """The part of a thread that has the wanted message, even a blocked one, or else its end."""
+    actor.require("messages:read")
+
+    def query(conn: Conn) -> tuple[list[Message], list[str], list[str]]:
+        ids = tallies.outline(conn, reach_thread(conn, actor, thread_id).id, wanted or "")
+        after = len(ids) - 1 - ids.index(wanted) if wanted in ids else 0
+        end = len(ids) - after // STRETCH * STRETCH
+        start = max(end - STRETCH, 0)
+        found = messages.among(conn, "id", ids[start:end])
+        return sorted(found, key=lambda m: ids.index(m.id, start)), ids[:start], ids[end:]
+
+    found, earlier, later = await room.db.read(query)
+    return Stretch(await in_full(room, found, sees_held(actor)), earlier, later)
+
+
+async def subjects(room: Mailroom, actor: Actor, ids: Collection[str]) -> dict[str, str]:
+    """By id, for those that name a message or a draft which the actor may read."""
+    actor.require("review:manage")
+
+    def query(conn: Conn) -> dict[str, str]:
+        found: list[tuple[str, str, str | None]] = []
+        if "messages:read" in actor.permissions:
+            for m in messages.among(conn, "id", ids):
+                found.append((m.inbox_id, m.id, view.summary(m, sees_held(actor))["subject"]))
+        if "drafts:read" in actor.permissions:
+            unsent = drafts.drafts.among(conn, "id", ids)
+            found += [(d.inbox_id, d.id, d.content["subject"]) for d in unsent]
+        only = actor.scope.inbox_id
+        return {id: text or "" for inbox_id, id, text in found if only in (None, inbox_id)}
+
+    return await room.db.read(query)
 
 
 async def draft_file(room: Mailroom, actor: Actor, draft_id: str, file_id: str) -> File:

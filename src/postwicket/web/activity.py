@@ -24,6 +24,7 @@ async def activity(visit: Visit) -> Response:
         totals={outcome: sum(day.decided[outcome] for day in days) for outcome in desk.OUTCOMES},
         busiest=max(sum(day.decided.values()) for day in days),
         entries=[(iso(entry.at), entry) for entry in trail.items],
+        subjects=await desk.subjects(room, actor, {one.ref for one in trail.items if one.ref}),
         older=trail.next_cursor,
         inboxes=await inbox_choices(visit),
     )

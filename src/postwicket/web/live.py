@@ -17,7 +17,10 @@ IDLE_SECONDS = 25  # Proxies close a connection that stays silent.
 
 async def _changes(visit: Visit) -> AsyncIterator[str]:
     signals, changed = visit.room.db.signals, True  # It may have, since the page was rendered.
-    with signals.subscribe("review", "events", f"key:{visit.actor.id}") as woken:
+    only = visit.actor.scope.inbox_id
+    with signals.subscribe(
+        "review", f"inbox:{only}" if only else "events", f"key:{visit.actor.id}"
+    ) as woken:
         while not signals.closed:
             woken.clear()
             try:

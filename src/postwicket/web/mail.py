@@ -5,7 +5,7 @@ from typing import Any
 from starlette.responses import Response
 
 from postwicket.errors import invalid
-from postwicket.mailroom import drafts, inboxes, labels, messages, search, shapes, threads
+from postwicket.mailroom import desk, drafts, inboxes, labels, messages, search, shapes
 from postwicket.store.messages import Filter
 from postwicket.web.visit import Pages, Visit
 
@@ -31,6 +31,15 @@ async def inbox_choices(visit: Visit, chosen: str | None = None) -> list[shapes.
     if id and all(inbox["id"] != id for inbox in found):
         found.append(await inboxes.get(room, actor, id))
     return sorted(found, key=lambda inbox: (inbox["temporary"], inbox["address"]))
+
+
+async def unsent_replies(visit: Visit, thread_id: str) -> list[shapes.Draft]:
+    """Whoever is about to answer by hand must know of these, or the mail is answered twice."""
+    if "drafts:read" not in visit.actor.permissions:
+        return []
+    statuses = ("draft", "scheduled", "failed")
+    found = await drafts.page(visit.room, visit.actor, thread_id=thread_id, statuses=statuses)
+    return found["data"]
 
 
 async def _listing(visit: Visit) -> dict[str, Any]:
@@ -66,12 +75,10 @@ async def listing(visit: Visit) -> Response:
 
 @pages.add("GET /mail/{id}")
 async def thread(visit: Visit, id: str) -> Response:
-    room, actor = visit.room, visit.actor
-    found = await threads.get(room, actor, id, include_held=visit.sees_held)
-    if visit.asked("view") == "blocked" and (blocked := visit.asked("message")):
-        # A thread leaves blocked mail out, and this view is where a wrong block is noticed.
-        found["messages"] = [await messages.get(room, actor, blocked, include_held=visit.sees_held)]
-    unsent = await drafts.page(room, actor, thread_id=id, statuses=("draft", "scheduled", "failed"))
     return await visit.page(
-        "mail.html", thread=found, drafts=unsent["data"], **await _listing(visit)
+        "mail.html",
+        thread=await desk.stretch(visit.room, visit.actor, id, visit.asked("message")),
+        thread_id=id,
+        unsent=await unsent_replies(visit, id),
+        **await _listing(visit),
     )

@@ -6,6 +6,7 @@ from starlette.responses import Response
 
 from postwicket.mailroom import desk, inboxes, mailboxes, messages, review, shapes
 from postwicket.triage import memory
+from postwicket.web.mail import unsent_replies
 from postwicket.web.rendering import url
 from postwicket.web.visit import Pages, Visit
 
@@ -16,12 +17,13 @@ SHOWN = 100
 async def _about(visit: Visit, item: shapes.ReviewItem) -> dict[str, Any]:
     """The item's mail in full, and what has passed between its inbox and the other side."""
     if not item["message"]:
-        return {"message": None, "history": None}
+        return {"message": None, "history": None, "unsent": []}
     id = item["message"]["id"]
     message = await messages.get(visit.room, visit.actor, id, include_held=visit.sees_held)
     known = "contacts:read" in visit.actor.permissions and message["direction"] == "inbound"
     history = await memory.history(visit.room, visit.actor, id) if known else None
-    return {"message": message, "history": history}
+    unsent = [] if item["draft"] else await unsent_replies(visit, message["thread_id"])
+    return {"message": message, "history": history, "unsent": unsent}
 
 
 async def _show(
@@ -62,6 +64,6 @@ async def one(visit: Visit, id: str) -> Response:
     if done and not visit.in_background:
         message = await messages.get(visit.room, visit.actor, done)
         notice = "" if visit.asked("look") else "That has been dealt with."
-        return visit.go(f"/mail/{message['thread_id']}", notice)
+        return visit.go(url(f"/mail/{message['thread_id']}", message=done), notice)
     items = await review.queue(visit.room, visit.actor, limit=SHOWN)
     return await _show(visit, items, None if done else item, chosen=True)

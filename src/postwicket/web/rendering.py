@@ -3,7 +3,7 @@
 import re
 import secrets
 import zlib
-from email.utils import parseaddr
+from email.utils import unquote
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,23 +11,32 @@ from urllib.parse import urlencode
 
 import orjson
 
+from postwicket.mail.characters import respell, visible
 from postwicket.mailroom import shapes
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 FOLDER = Path(__file__).parent
-# Characters that take no room or reverse their neighbours. Joiners and single direction marks
-# are left alone: ordinary Persian, Hebrew and emoji need them.
-_UNSEEN = re.compile(
-    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff"
-    r"\U000e0000-\U000e01ef]"
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+# Ordinary Persian, Hebrew and emoji need a joiner, a direction mark or a selector, or two, beside
+# their own characters. Within ASCII, or in longer runs, these can only carry a hidden message.
+_MARKS = r"\u061c\u200c-\u200f\ufe0e\ufe0f"
+_NEEDED = re.compile(
+    rf"((?<=[^\x00-\x7f{_MARKS}])[{_MARKS}]{{1,2}}(?![{_MARKS}])"
+    rf"|(?<![{_MARKS}])[{_MARKS}](?=[^\x00-\x7f{_MARKS}]))"
 )
+
+
+def _spelled(char: str) -> str:
+    return f"‹U+{ord(char):04X}›"
 
 
 def evident(text: str | None) -> str:
     """Spell out what a person could not see, for text that they judge by its looks."""
-    return _UNSEEN.sub(lambda found: f"‹U+{ord(found[0]):04X}›", text or "")
+    pieces = _NEEDED.split(text or "")
+    pieces[::2] = [respell(piece, lambda c: visible(c) or _spelled(c)) for piece in pieces[::2]]
+    return _CONTROLS.sub(lambda found: _spelled(found[0]), "".join(pieces))
 
 
 def bare_address(sender: str) -> str:
@@ -36,13 +45,26 @@ def bare_address(sender: str) -> str:
 
 
 def sender_name(sender: str) -> str:
-    return ("<" in sender and parseaddr(sender)[0]) or bare_address(sender) or "Unknown sender"
+    return unquote(sender.rpartition("<")[0].strip()) or bare_address(sender) or "Unknown sender"
 
 
 def unwritten(draft: shapes.Draft) -> bool:
     """Whether it has no words of its own yet, as when triage only quotes what was asked."""
     own = [line for line in (draft["text"] or "").splitlines() if line.strip()[:1] not in ("", ">")]
     return not (own or draft["html"] or draft["attachments"] or draft["data"] is not None)
+
+
+def withheld(file: dict[str, Any]) -> bool:
+    """Whether an attachment is kept from agents. A person may still download it."""
+    error = (file.get("extraction") or {}).get("error")
+    return bool(error and error["code"] == "withheld")
+
+
+def releasable(message: dict[str, Any]) -> bool:
+    screening = message["screening"]
+    if screening and screening["state"] == "held":
+        return bool(screening["reason"] != "blocked")
+    return any(map(withheld, message["attachments"]))
 
 
 def words(name: object) -> str:
@@ -83,7 +105,7 @@ def _environment() -> "Environment":
     filters = (evident, bare_address, sender_name, words, as_json)
     environment.filters |= {write.__name__: write for write in filters}
     environment.filters |= {"number": "{:,}".format, "zip": zip}
-    environment.tests["unwritten"] = unwritten
+    environment.tests |= {test.__name__: test for test in (unwritten, withheld, releasable)}
     environment.globals |= {"url": url, "asset": _asset_url, "nonce": secrets.token_hex}
     return environment
 

@@ -66,7 +66,7 @@ class Visit(Request):
 
     @property
     def sees_held(self) -> bool:
-        return "messages:release" in self.actor.permissions
+        return desk.sees_held(self.actor)
 
     @property
     def in_background(self) -> bool:

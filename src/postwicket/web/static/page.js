@@ -63,6 +63,7 @@ function settle(notices) {
   localise();
   notices.forEach(toast);
   one(".row[aria-current]")?.scrollIntoView({ block: "nearest" });
+  one("[data-wanted]")?.scrollIntoView({ block: "nearest" });
   if (one("#use-keys")) one("#use-keys").checked = keysAreOn();
   // The home page opens whatever is first. Updates must be about the item that it opened.
   const opened = location.pathname === "/" && one(".row[aria-current]");
@@ -94,9 +95,12 @@ async function go(url, form, body) {
     const headers = { Accept: "text/html, application/json" };
     const answer = await fetch(url, { method: body ? "POST" : "GET", body, headers });
     if (answer.ok) {
-      form?.closest(".toast")?.remove();
+      const undone = form?.closest(".toast");
+      undone?.remove();
+      const page = parse(await answer.text());
       const address = body && !answer.redirected ? location.href : answer.url;
-      show(parse(await answer.text()), address, !body);
+      if (undone && unsaved()) all("#toasts .toast", page).forEach(toast);
+      else show(page, address, !body);
     } else if (answer.status === 401 && !body) location.assign(url);
     else complain((await answer.json()).error.message, form);
   } catch {
@@ -113,7 +117,8 @@ const mayLeave = () => !unsaved() || confirm("Discard what you typed?");
 document.addEventListener("submit", (event) => {
   const form = event.target;
   event.preventDefault();
-  if (!form.closest(".composer") && !mayLeave()) return;
+  // Undo asks nothing first: the mail would leave while the question stood.
+  if (!form.closest(".composer, .toast") && !mayLeave()) return;
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
   const values = new URLSearchParams(new FormData(form, event.submitter));
   const action = form.getAttribute("action"); // A field named "action" would hide the property.
@@ -143,7 +148,9 @@ async function copy(button) {
 document.addEventListener("click", (event) => {
   const target = event.target.closest("a, button");
   if (!target || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
-  if (target.dataset.opens) {
+  // By the second half of a double click, the next item's button lies where the first one's was.
+  if (event.detail > 1 && target.form) event.preventDefault();
+  else if (target.dataset.opens) {
     const details = document.getElementById(target.dataset.opens);
     details.open = true;
     const text = one("textarea", details);
