@@ -39,6 +39,8 @@ def test_the_queue_is_cleared_by_keyboard(pw, page, draft, stored, escalated):
     press(page, "j", "First")
     press(page, "k", "Urgent")
     press(page, "d", "First")
+    press(page, "u", "Urgent")
+    press(page, "d", "First")
     press(page, "a", "Second")
     press(page, "u", "First")
     assert stored(first)["status"] == "draft"

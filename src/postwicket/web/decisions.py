@@ -10,6 +10,7 @@ from postwicket.errors import not_found
 from postwicket.mail.addresses import parse_addresses
 from postwicket.mailroom import approval, desk, drafts, messages, review, shapes
 from postwicket.mailroom.composition import ADDRESS_FIELDS, Composition
+from postwicket.store.messages import NEEDS_HUMAN
 from postwicket.triage import corrections
 from postwicket.web.visit import UNDO_SECONDS, Pages, Visit
 
@@ -110,8 +111,17 @@ async def reply(visit: Visit, id: str) -> Response:
 
 @pages.add("POST /review/{id}/done")
 async def done(visit: Visit, id: str) -> Response:
+    item = await desk.item(visit.room, visit.actor, id)
     await review.resolve(visit.room, visit.actor, id)
-    return visit.back("Done.")
+    kind = item and item["kind"]
+    notice = "It stays held. You can still release it from Mail." if kind == "held" else "Done."
+    return visit.back(notice, undo=f"/review/{id}/reopen" if kind == "escalated" else "")
+
+
+@pages.add("POST /review/{id}/reopen")
+async def reopen(visit: Visit, id: str) -> Response:
+    await messages.update(visit.room, visit.actor, id, add_labels=[NEEDS_HUMAN])
+    return visit.go(f"/review/{id}", "It is back in the queue.")
 
 
 @pages.add("POST /review/{id}/release")

@@ -55,9 +55,9 @@ async def _listing(visit: Visit) -> dict[str, Any]:
     else:
         paging |= {"summary": True, "include_held": visit.sees_held}
         found = await messages.page(room, actor, place["inbox"], VIEWS[view], **paging)
-    by_thread: dict[str, list[shapes.Summary]] = {}
+    by_thread: dict[str, shapes.Summary] = {}
     for message in found["data"]:
-        by_thread.setdefault(message["thread_id"], []).append(message)
+        by_thread.setdefault(message["thread_id"], message)
     return {
         "place": place,
         "view": view,

@@ -28,7 +28,7 @@ UNDO_SECONDS = 8
 MAX_FIELD_BYTES = 4 * 1024 * 1024
 MAX_PUBLIC_FIELD_BYTES = 4096
 _NOTICE = "postwicket_notice"
-_UNDO = re.compile(r"/review/[\w-]+/(undo|uncorrect)")
+_UNDO = re.compile(r"/review/[\w-]+/(undo|uncorrect|reopen)")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
