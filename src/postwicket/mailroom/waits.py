@@ -42,12 +42,7 @@ async def watch(
     """The oldest wanted message created after `since` (or the newest), waiting if need be."""
     actor.require("messages:read")
     only = replace(only, without=(*only.without, *labels.NOT_NEWS))
-    after = start = room.now() if since is None else since
-
-    def is_news(message: Message) -> bool:
-        """A mailbox's backlog is stored now, but came long ago."""
-        old = labels.BACKLOG in message.labels and (message.received_at or 0) <= start
-        return not old and wanted(message)
+    after = room.now() if since is None else since
 
     def chunk(conn: Conn, before: int | None, size: int) -> list[Message]:
         recheck(conn, actor)
@@ -63,7 +58,7 @@ async def watch(
         while True:
             run = room.db.peek if size == 1 else room.db.read
             found = await run(chunk, before, size)
-            if match := next(filter(is_news, found), None):
+            if match := next(filter(wanted, found), None):
                 return match
             # What has been passed over need not be read again at the next wake-up.
             top = max([top, *(message.created_at for message in found)])
@@ -112,8 +107,11 @@ async def verification(
     include_unauthenticated: bool = False,
 ) -> shapes.VerificationResult | None:
     """The newest code or link, because a resend voids the one before it."""
+    since = start = room.now() if since is None else since
 
     def wanted(message: Message) -> bool:
+        if labels.BACKLOG in message.labels and (message.received_at or 0) <= start:
+            return False  # Stored now, but it came long ago.
         trusted = include_unauthenticated or message.auth != "fail"
         return trusted and message.screening != "held" and is_from(message, sender)
 
