@@ -205,6 +205,13 @@ def test_a_mailboxs_history_is_not_news_but_what_came_during_an_outage_is(pw, bo
     assert "246802" in next_text(kit) and next_text(kit) is None
 
 
+def test_every_mail_of_an_outage_is_given(pw, box, kit):
+    came = pw.room.now()
+    for number in (135791, 246802):
+        fetched(pw, box, number, came, backlog=True)
+    assert "135791" in next_text(kit) and "246802" in (next_text(kit) or "")
+
+
 def test_with_no_run_a_slow_answer_to_a_send_is_not_missed(start):
     pw = start()
     box = pw.inbox()
