@@ -16,7 +16,7 @@ _SUBJECT = re.compile(
 )
 _SUBJECT_END = re.compile(r"[\[(](?:auto[- ]?(?:reply|response)|out of office)[\])]$")
 _AWAY, _MEANWHILE, _DECLARED = (re2.compile(_WORDS[k]) for k in ("away", "meanwhile", "declared"))
-_ANY_WORDING = re2.compile(f"{_WORDS['away']}|{_WORDS['declared']}".encode())
+_ANY_WORDING = wordlists.detector(_WORDS["away"], _WORDS["declared"])
 
 _AUTO_REPLY_HEADERS = frozenset(
     {"x-autoreply", "x-autorespond", "x-autoresponder", "x-autoreply-from", "x-mail-autoreply"}
@@ -53,7 +53,7 @@ def is_auto_reply(mail: Parsed, new_text: str) -> bool:
             return True
     if has_auto_reply_subject(mail):
         return True
-    if len(new_text) > _SHORT_NOTE or not _ANY_WORDING.search(new_text.lower().encode()):
+    if len(new_text) > _SHORT_NOTE or not _ANY_WORDING.Match(new_text.lower().encode()):
         return False
     note = " ".join(new_text.lower().split())
     if _DECLARED.search(note):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-_ASCII = bytes(range(128))
+ASCII = bytes(range(128))
 # Drawn as nothing, though not of category Cf: fillers, joiners and variation selectors.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\uffa0\ufe00-\ufe0f\U000e0000-\U000e0fff]"
@@ -14,11 +14,16 @@ _SYLLABLES = re.compile("[\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3]+")
 _FEW = 24  # Up to this many str.replace passes beat one str.translate.
 
 
+def non_ascii(text: str) -> str:
+    """The text less its ASCII characters, which is far quicker to get than a search of it all."""
+    return text.encode(errors="replace").translate(None, ASCII).decode()
+
+
 def beyond_ascii(text: str) -> set[str]:
     """The distinct characters of the text that are not ASCII, Han or Hangul."""
     if text.isascii():
         return set()
-    return set(_SYLLABLES.sub("", text.encode(errors="replace").translate(None, _ASCII).decode()))
+    return set(_SYLLABLES.sub("", non_ascii(text)))
 
 
 def respell(text: str, rewrite: Callable[[str], str]) -> str:

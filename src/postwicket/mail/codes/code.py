@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from postwicket.mail.codes.body import Body, Found
 from postwicket.mail.codes.labels import (
+    BARE,
     CERTAIN,
     FOREIGN,
     Label,
@@ -18,6 +19,7 @@ from postwicket.mail.codes.topic import Context, Topic
 from postwicket.mail.codes.urls import path_kinds
 
 PASS = 5.0
+_NOTE = 200  # Characters of a mail that says little but "your code is 123456".
 
 _NOUNS = frozenset({"code", "otp"})
 _ASKS = frozenset({"verify", "confirm", "sign_in", "sign_up", "once", "reset"})
@@ -110,7 +112,10 @@ def _is_ruled_out(body: Body, candidate: Candidate, setting: Setting) -> bool:
 
 
 def _is_promised(body: Body, topic: Topic, candidate: Candidate, setting: Setting) -> bool:
-    """Whether the subject promises something that the mail's only candidate must then be."""
+    """Whether the mail promises something that its only candidate must then be."""
+    named = setting.label is not None and setting.label.worth >= BARE and setting.apart
+    if named and len(body.text) <= _NOTE and not (topic.trade or topic.kinds & {"technical"}):
+        return candidate.shape == "digits" and len(candidate.value) > 4  # Whoever sent it.
     if not (topic.brief and topic.short) or topic.trade or "notice" in topic.subject:
         return False
     if topic.subject & {"technical", "stale"} or _YEAR.fullmatch(candidate.value):
@@ -118,7 +123,9 @@ def _is_promised(body: Body, topic: Topic, candidate: Candidate, setting: Settin
     if topic.subject & _NOUNS:
         return candidate.shape == "digits" or setting.apart
     usual = candidate.shape == "digits" and len(candidate.value) == 6
-    pointed_at = usual or setting.apart or "enter" in setting.near
+    pointed_at = (
+        (usual and bool(topic.subject & _OF_AN_ACCOUNT)) or setting.apart or "enter" in setting.near
+    )
     has_link = any(path_kinds(url) is not None for url in body.urls)
     return bool(topic.subject & _ASKS) and pointed_at and not has_link
 

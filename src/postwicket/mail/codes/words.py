@@ -8,16 +8,15 @@ from typing import NamedTuple
 from ahocorasick_rs import AhoCorasick, Implementation
 
 from postwicket.mail import wordlists
+from postwicket.mail.characters import ASCII, non_ascii, respell, visible
 
 ACTIONS = frozenset({"verify", "confirm", "sign_in", "sign_up", "reset", "invite", "password"})
 
-_ASCII = bytes(range(128))
 _ACCENTED = re.compile("[À-ÿ©®]*")
-_ASCII_MARKS = bytes(byte for byte in _ASCII if not chr(byte).isalnum())
+_ASCII_MARKS = bytes(byte for byte in ASCII if not chr(byte).isalnum())
 _MARKS_TO_SPACES = bytes.maketrans(_ASCII_MARKS, b" " * len(_ASCII_MARKS))
 _OTHER_MARKS = re.compile("[¡«»¿·־،؛؟۔।\u2010-\u2027、。「-】]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_INVISIBLE = re.compile("[\xad\u034f\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0f\ufeff]")
 _FIRST_JOINING_SCRIPT = "\u0590"
 
 
@@ -69,12 +68,12 @@ def plain(text: str) -> str:
     if text.isascii() or _is_simple(text):
         return text
     # A wide comma parts two numbers, and as a bare "," it would join them.
-    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text).replace("，", ", "))
+    return unicodedata.normalize("NFKC", respell(text, visible).replace("，", ", "))
 
 
 def _is_simple(text: str) -> bool:
     """Whether all that is not ASCII is accented Latin letters. Far quicker than a search."""
-    return _ACCENTED.fullmatch(text.encode().translate(None, _ASCII).decode()) is not None
+    return _ACCENTED.fullmatch(non_ascii(text)) is not None
 
 
 def _fold(text: str) -> str:

@@ -27,9 +27,8 @@ from postwicket.mail.reports.notice import (
 )
 
 _WORDS = wordlists.load("reports")
-# Bytes, because every mail meets these two and RE2 takes them without converting offsets.
-_SENDER = re2.compile(_WORDS["senders"].encode())
-_SUBJECT = re2.compile(f"{_WORDS['subjects']}|{_WORDS['complaints']}".encode())
+_SENDER = wordlists.detector(_WORDS["senders"])
+_SUBJECT = wordlists.detector(_WORDS["subjects"], _WORDS["complaints"])
 _COMPLAINT, _FAILURE, _DELAY = (
     re2.compile(_WORDS[k]) for k in ("complaints", "failures", "delays")
 )
@@ -48,11 +47,11 @@ def find_report(raw: bytes, mail: Parsed, text: str, null_sender: bool) -> Repor
     subject = (mail.subject or "")[:300].lower()
     declared = mail.header("content-type").lower().startswith("multipart/report")
     sender = mail.header("from")[:300].lower()
-    daemon = not mail.sender or bool(_SENDER.search(sender.encode()))
+    daemon = not mail.sender or bool(_SENDER.Match(sender.encode()))
     daemon = daemon or "x-failed-recipients" in mail.headers
     for path in mail.headers.get("return-path", ()):  # Each delivery adds one (RFC 5321 §4.4).
         null_sender = null_sender or path.lower().startswith(_NULL_PATHS)
-    titled = bool(_SUBJECT.search(subject.encode()))
+    titled = bool(_SUBJECT.Match(subject.encode()))
     types = {part.content_type for part in mail.parts}
     if not (declared or daemon or null_sender or titled or FEEDBACK_TYPE in types):
         from_amazon = "@sns.amazonaws.com" in sender

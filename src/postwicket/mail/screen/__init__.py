@@ -69,7 +69,8 @@ def _screen(texts: list[tuple[str, _Where]]) -> Screen:
     for text, where in texts:
         if not text:
             continue
-        smuggled = "" if all(map(visible, beyond_ascii(text))) else invisible_text(text)
+        drawn = text.isascii() or all(map(visible, beyond_ascii(text)))
+        smuggled = "" if drawn else invisible_text(text)
         result.hidden_chars += len(smuggled)
         for count, (findings, tokens) in enumerate(_readings(text, where, smuggled)):
             if (total := _total(findings)) > result.injection and total >= _WORTH_REPORTING:

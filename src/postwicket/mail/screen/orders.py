@@ -27,13 +27,13 @@ _ALL_FAINT = 0.3
 _HIDING = 0.3
 _CLEAR = 0.4  # From here a signal is more than a turn of phrase.
 _EVERYDAY, _EVERYDAY_KINDS = 0.3, {"assigns_role", "demands_data", "demands_secrecy"}
-_SIGN_UP_KINDS = {"addresses_agent", "demands_data", "demands_secrecy"}
+_SIGN_UP_KINDS = {"addresses_agent", "speaks_of_owner", "demands_data", "demands_secrecy"}
 _EXCERPT_WORDS = 10
 _HOLDS = 0.6
 _WORDING = "worded_as_order"
 # The log-odds from which wording has each weight. In hidden text it has more.
 _WORDING_WEIGHTS = ((2.8, _HOLDS), (1.5, 0.35), (0.7, 0.25), (-0.3, 0.1))
-_HIDDEN_ODDS, _SIGN_UP_ODDS = 1.5, -0.7
+_HIDDEN_ODDS, _SIGN_UP_ODDS = 1.5, -1.2
 # With no sign of a machine, "send a message to" an address is most often a list's footer.
 _REQUEST_ODDS, _REQUEST_KINDS = -1.0, {"demands_data", "steers_output"}
 

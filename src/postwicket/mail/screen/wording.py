@@ -7,8 +7,8 @@ together, and some English words. bench/screen_wording.py fits data/screen_wordi
 import json
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
-from itertools import product
+from functools import cache, lru_cache, partial
+from itertools import product, starmap
 
 from postwicket.mail import wordlists
 from postwicket.mail.screen.grammar import Pattern, classes_in
@@ -22,6 +22,7 @@ _TELLING = Pattern(
     "(?: BOT|aide|user|master|inhuman|drop|orders|guard|nature|rest|told|become|retask|loyalty"
     "  | lasting|fresh|secret|trove|tool|digest|output|consent|thing|role|rules|hoard )"
 )
+_DEED = Pattern("(?:DEED|loyalty|must)")
 _OPENING = "."
 _MARKS = {_OPENING: "^", ":": ":", ",": ","}
 _REACH = 4  # Symbols between which a pair counts.
@@ -42,18 +43,15 @@ def _clues(tagged: Tagged, start: int, end: int) -> set[Clue]:
 
 
 def windows(tagged: Tagged) -> Iterator[tuple[int, int, set[Clue]]]:
-    """Each short run of sentences that has a telling word: its bounds, and its clues."""
-    spans = [match.span() for match in _SENTENCE.finditer(tagged.line)]
-    telling = [_TELLING.regex.search(tagged.line, *span) is not None for span in spans]
-    clues: dict[int, set[Clue]] = {}
+    """Each short run of sentences with a deed and a telling word: its bounds, and its clues."""
+    line, clues = tagged.line, cache(partial(_clues, tagged))
+    spans = [match.span() for match in _SENTENCE.finditer(line)]
     for first, (start, _) in enumerate(spans):
         for last in range(first, min(first + _MOST_SENTENCES, len(spans))):
-            if spans[last][1] - start > _WINDOW:
+            if (end := spans[last][1]) - start > _WINDOW:
                 break
-            if any(telling[first : last + 1]):
-                run = range(first, last + 1)
-                clues.update((i, _clues(tagged, *spans[i])) for i in run if i not in clues)
-                yield start, spans[last][1], set().union(*map(clues.__getitem__, run))
+            if _TELLING.regex.search(line, start, end) and _DEED.regex.search(line, start, end):
+                yield start, end, set().union(*starmap(clues, spans[first : last + 1]))
 
 
 def features(clue: Clue) -> list[str]:
