@@ -44,7 +44,7 @@ from postwicket.store.db import Database
 from postwicket.store.engines import open_engine
 from postwicket.triage import loop as triage
 from postwicket.triage import model, rulebook
-from postwicket.web.app import serve_page
+from postwicket.web import app as page
 
 T = TypeVar("T")
 
@@ -189,15 +189,15 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
         settings.smtp = Endpoint(settings.smtp.host, mail.getsockname()[1])
         room = await stack.enter_async_context(open_room(settings, clock))
         agent_key = await _first_keys(room)
+        await shared_secret.check(room)
+        await retention.plan(room)
         app = api.build(room)
+        app.router.routes += page.ROUTES
         for service in (
-            shared_secret.check,
             model.check_setting,
             rulebook.check_file,
-            retention.plan,
             stream.mount,
             unsupported.mount,
-            serve_page,
         ):
             await stack.enter_async_context(service(room, app))
         app.state.runner = await stack.enter_async_context(Runner(room, WORKERS))

@@ -1,8 +1,6 @@
 """Stores of earlier and later formats, and who may open one."""
 
 import gzip
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -24,10 +22,7 @@ FREE = ("--http", "127.0.0.1:0", "--smtp", "127.0.0.1:0")
 
 @pytest.mark.parametrize("revision", schema.REVISIONS)
 def test_a_store_of_each_format_opens_whole(start, tmp_path, revision):
-    if not (fixture := FIXTURES / f"{revision}.db.gz").exists():
-        env = os.environ | {"PYTHONPATH": str(FIXTURES.parents[1])}
-        subprocess.run([sys.executable, FIXTURES / "make.py", tmp_path], env=env, check=True)
-        fixture = tmp_path / fixture.name
+    fixture = FIXTURES / f"{revision}.db.gz"
     (tmp_path / "postwicket.db").write_bytes(gzip.decompress(fixture.read_bytes()))
     pw = start(data=tmp_path, database_url=None, secret=SECRET)
     report = verify(pw.room.settings)

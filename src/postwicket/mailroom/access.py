@@ -58,6 +58,10 @@ class Actor:
     def is_person(self) -> bool:
         return self.kind == "person"
 
+    @property
+    def sees_held(self) -> bool:
+        return "messages:release" in self.permissions
+
     def require(self, permission: str, *, workspace: bool = False) -> None:
         """`workspace` also refuses a key that is bound to one inbox."""
         if permission not in self.permissions:

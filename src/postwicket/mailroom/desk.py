@@ -17,6 +17,7 @@ from postwicket.mailroom.threads import reach_thread
 from postwicket.store import drafts, tallies
 from postwicket.store.conn import Conn
 from postwicket.store.messages import Message, messages
+from postwicket.store.threads import outline
 
 OUTCOMES = ("filed", "replied", "drafted", "escalated")
 STRETCH = 25
@@ -37,10 +38,6 @@ class Stretch:
     later: list[str]  # and of those after.
 
 
-def sees_held(actor: Actor) -> bool:
-    return "messages:release" in actor.permissions
-
-
 def _with_names(draft: drafts.Draft) -> shapes.Draft:
     """Recipients' names leave with the mail, so whoever approves it must see them."""
     people = {name: [show(Address(*one)) for one in draft.content[name]] for name in ADDRESS_FIELDS}
@@ -50,7 +47,7 @@ def _with_names(draft: drafts.Draft) -> shapes.Draft:
 async def item(room: Mailroom, actor: Actor, id: str) -> shapes.ReviewItem | None:
     """A draft in any state, or a message. None if the message awaits nobody."""
     actor.require("review:manage")
-    reveal = sees_held(actor)
+    reveal = actor.sees_held
 
     def query(conn: Conn) -> shapes.ReviewItem | None:
         if draft := drafts.drafts.get(conn, id=id):
@@ -71,7 +68,7 @@ async def stretch(room: Mailroom, actor: Actor, thread_id: str, wanted: str | No
     actor.require("messages:read")
 
     def query(conn: Conn) -> tuple[list[Message], list[str], list[str]]:
-        ids = tallies.outline(conn, reach_thread(conn, actor, thread_id).id, wanted or "")
+        ids = outline(conn, reach_thread(conn, actor, thread_id).id, wanted or "")
         after = len(ids) - 1 - ids.index(wanted) if wanted in ids else 0
         end = len(ids) - after // STRETCH * STRETCH
         start = max(end - STRETCH, 0)
@@ -79,7 +76,7 @@ async def stretch(room: Mailroom, actor: Actor, thread_id: str, wanted: str | No
         return sorted(found, key=lambda m: ids.index(m.id, start)), ids[:start], ids[end:]
 
     found, earlier, later = await room.db.read(query)
-    return Stretch(await in_full(room, found, sees_held(actor)), earlier, later)
+    return Stretch(await in_full(room, found, actor.sees_held), earlier, later)
 
 
 async def subjects(room: Mailroom, actor: Actor, ids: Collection[str]) -> dict[str, str]:
@@ -90,7 +87,7 @@ async def subjects(room: Mailroom, actor: Actor, ids: Collection[str]) -> dict[s
         found: list[tuple[str, str, str | None]] = []
         if "messages:read" in actor.permissions:
             for m in messages.among(conn, "id", ids):
-                found.append((m.inbox_id, m.id, view.summary(m, sees_held(actor))["subject"]))
+                found.append((m.inbox_id, m.id, view.summary(m, actor.sees_held)["subject"]))
         if "drafts:read" in actor.permissions:
             unsent = drafts.drafts.among(conn, "id", ids)
             found += [(d.inbox_id, d.id, d.content["subject"]) for d in unsent]

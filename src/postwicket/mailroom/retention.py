@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 from postwicket.clock import DAY, HOUR
 from postwicket.errors import Error
@@ -105,13 +104,10 @@ def _plan(conn: Conn) -> None:
         jobs.add(conn, jobs.new(conn, SWEEP, SWEEP, due_at=conn.now + EVERY))
 
 
-@asynccontextmanager
-async def plan(room: Mailroom, app: object) -> AsyncIterator[None]:
+async def plan(room: Mailroom) -> None:
     """The store has one such job, whichever node runs it."""
     with suppress(Error):  # On a full disk, start anyway.
         await room.db.write(_plan)
-    yield
 
 
 WORKERS = (Worker(SWEEP, sweep, at_once=1),)
-SERVICES = (plan,)

@@ -98,7 +98,7 @@ async def queue(
     room: Mailroom, actor: Actor, inbox_id: str | None = None, limit: int = 100
 ) -> list[shapes.ReviewItem]:
     actor.require("review:manage")
-    reveal = "messages:release" in actor.permissions
+    reveal = actor.sees_held
     return await room.db.read(
         lambda conn: items(conn, narrow(conn, actor, inbox_id), limit, reveal)
     )

@@ -1,8 +1,6 @@
 """Finds out at start-up whether this node has the secret that the store's credentials need."""
 
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, NoReturn, cast
 
 from postwicket import datadir
@@ -69,8 +67,7 @@ def _agrees(conn: Conn, room: Mailroom) -> bool:
     return agrees
 
 
-@asynccontextmanager
-async def check(room: Mailroom, app: object) -> AsyncIterator[None]:
+async def check(room: Mailroom) -> None:
     db = room.db
     if not db.postgres:  # The only server: its hosted inboxes must go on taking mail.
         if not await db.read(can_read_credentials, room.settings):
@@ -85,7 +82,6 @@ async def check(room: Mailroom, app: object) -> AsyncIterator[None]:
             raise _mismatch()
         log.error("%s Until then it cannot store or use credentials.", _mismatch().message)
         room.vault = cast("Vault", _Shut())
-    yield
 
 
 async def reset(room: Mailroom, actor: Actor) -> bool:
@@ -99,6 +95,3 @@ async def reset(room: Mailroom, actor: Actor) -> bool:
 
     datadir.create(room.settings.data)
     return await room.db.write(change)
-
-
-SERVICES = (check,)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from postwicket.errors import Error, not_found
-from postwicket.mailroom import edits, labels, shapes, view
+from postwicket.mailroom import edits, shapes, view
 from postwicket.mailroom.access import Actor, forbidden, narrow, reach_inbox, record
 from postwicket.mailroom.filing import search_entry
 from postwicket.mailroom.messages import in_full
@@ -55,10 +55,8 @@ async def get(
 
     def query(conn: Conn) -> tuple[Thread, list[Message]]:
         thread = reach_thread(conn, actor, thread_id, inbox_id)
-        found = messages.all(conn, thread_id=thread_id)
-        # A mailbox's inbox and sent folder are read one after the other, not in the mail's order.
-        found.sort(key=lambda m: m.received_at or min(m.sent_at or m.seq, m.seq))
-        return thread, [message for message in found if labels.BLOCKED not in message.labels]
+        found = {message.id: message for message in messages.all(conn, thread_id=thread_id)}
+        return thread, [found[id] for id in store.outline(conn, thread_id) if id in found]
 
     thread, found = await room.db.read(query)
     return {**view.thread(thread), "messages": await in_full(room, found, reveal)}

@@ -1,4 +1,4 @@
-"""Counts and outlines for the review page. Each follows one index, and loads no message."""
+"""Counts for the review page. Each follows one index, and loads no message."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -10,8 +10,7 @@ from postwicket.clock import DAY
 from postwicket.store.conn import Conn
 from postwicket.store.drafts import WAITING, drafts
 from postwicket.store.inboxes import Scope
-from postwicket.store.messages import messages, tags
-from postwicket.store.prepared import Prepared
+from postwicket.store.messages import tags
 
 MAX_WAITING = 1000
 
@@ -49,21 +48,3 @@ def by_day(conn: Conn, tag: str, inbox_id: str | None, start: int, days: int) ->
     """How many messages with this tag came on each of the days from `start`."""
     query = _by_day(bool(inbox_id), days)
     return tuple(conn.rows(query, tag=tag, inbox_id=inbox_id, start=start)[0])
-
-
-_m = messages.c
-_OUTLINE = Prepared(
-    sa.select(_m.id)
-    .where(_m.thread_id == sa.bindparam("thread_id"))
-    .where(_m.held_reason.is_distinct_from("blocked") | (_m.id == sa.bindparam("also")))
-    # A mailbox's inbox and sent folder are read one after the other, not in the mail's order.
-    .order_by(
-        sa.func.coalesce(_m.received_at, sa.case((_m.sent_at < _m.seq, _m.sent_at), else_=_m.seq)),
-        _m.seq,
-    )
-)
-
-
-def outline(conn: Conn, thread_id: str, also: str) -> list[str]:
-    """The ids of a thread's messages, oldest first. Of blocked mail, it has only `also`."""
-    return [id for (id,) in conn.rows(_OUTLINE, thread_id=thread_id, also=also)]

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Metadata, Scope
 from postwicket.store.messages import messages, tags
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import Page, Rows, belongs_to, lists
 
 
@@ -140,3 +141,21 @@ def _tagged(scope: Scope, name: str) -> sa.Select[Any]:
 def _if_few(conn: Conn, *queries: sa.Select[Any]) -> set[str] | None:
     ids = [id for query in queries for (id,) in conn.rows(query.limit(_FEW))]
     return set(ids) if len(ids) < _FEW else None
+
+
+_m = messages.c
+_OUTLINE = Prepared(
+    sa.select(_m.id)
+    .where(_m.thread_id == sa.bindparam("thread_id"))
+    .where(_m.held_reason.is_distinct_from("blocked") | (_m.id == sa.bindparam("also")))
+    # A mailbox's inbox and sent folder are read one after the other, not in the mail's order.
+    .order_by(
+        sa.func.coalesce(_m.received_at, sa.case((_m.sent_at < _m.seq, _m.sent_at), else_=_m.seq)),
+        _m.seq,
+    )
+)
+
+
+def outline(conn: Conn, thread_id: str, also: str = "") -> list[str]:
+    """The ids of a thread's messages, oldest first. Of blocked mail, it has only `also`."""
+    return [id for (id,) in conn.rows(_OUTLINE, thread_id=thread_id, also=also)]

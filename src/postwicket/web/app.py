@@ -1,13 +1,8 @@
-"""Puts the page's routes behind the API's."""
+"""The page's routes."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
-from starlette.applications import Starlette
 from starlette.responses import Response
 
 from postwicket.errors import not_found
-from postwicket.mailroom.room import Mailroom
 from postwicket.web import activity, decisions, frames, live, mail, queue, signin
 from postwicket.web.rendering import asset
 from postwicket.web.settings import alerts, inboxes, keys, safety, triage
@@ -39,10 +34,4 @@ async def static(visit: Visit, name: str) -> Response:
     return Response(asset(name), media_type=_ASSETS[name], headers=keep)
 
 
-@asynccontextmanager
-async def serve_page(room: Mailroom, app: Starlette) -> AsyncIterator[None]:
-    app.router.routes += [*pages.routes, *(route for area in AREAS for route in area.pages.routes)]
-    yield
-
-
-SERVICES = (serve_page,)
+ROUTES = [*pages.routes, *(route for area in AREAS for route in area.pages.routes)]

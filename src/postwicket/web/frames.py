@@ -82,7 +82,9 @@ async def _inline_images(visit: Visit, message: shapes.Message) -> dict[str, str
         wanted = name and kind in _IMAGES and file["available"] and file["size_bytes"] <= allowance
         if name and wanted and len(images) < MAX_INLINE_IMAGES:
             allowance -= file["size_bytes"]
-            image = await attachments.download(visit.room, visit.actor, file["id"], visit.sees_held)
+            image = await attachments.download(
+                visit.room, visit.actor, file["id"], visit.actor.sees_held
+            )
             encoded = base64.b64encode(image.content).decode()
             images[name.strip("<>")] = f"data:{kind};base64,{encoded}"
     return images
@@ -90,7 +92,7 @@ async def _inline_images(visit: Visit, message: shapes.Message) -> dict[str, str
 
 @pages.add("GET /frames/messages/{id}")
 async def message_html(visit: Visit, id: str) -> Response:
-    message = await messages.get(visit.room, visit.actor, id, include_held=visit.sees_held)
+    message = await messages.get(visit.room, visit.actor, id, include_held=visit.actor.sees_held)
     return await _frame(visit, message["html"], await _inline_images(visit, message))
 
 
@@ -103,7 +105,7 @@ async def draft_html(visit: Visit, id: str, sha256: str) -> Response:
 
 @pages.add("GET /files/attachments/{id}")
 async def attachment(visit: Visit, id: str) -> Response:
-    file = await attachments.download(visit.room, visit.actor, id, visit.sees_held)
+    file = await attachments.download(visit.room, visit.actor, id, visit.actor.sees_held)
     return download(file.content, file.filename, file.content_type)
 
 
@@ -115,5 +117,5 @@ async def draft_attachment(visit: Visit, id: str, file_id: str) -> Response:
 
 @pages.add("GET /files/messages/{id}")
 async def original(visit: Visit, id: str) -> Response:
-    raw = await messages.raw(visit.room, visit.actor, id, visit.sees_held)
+    raw = await messages.raw(visit.room, visit.actor, id, visit.actor.sees_held)
     return download(raw, f"{id}.eml", "message/rfc822")

@@ -53,7 +53,7 @@ async def _listing(visit: Visit) -> dict[str, Any]:
     if words:
         found = await search.search(room, actor, words, place["inbox"], **paging)
     else:
-        paging |= {"summary": True, "include_held": visit.sees_held}
+        paging |= {"summary": True, "include_held": visit.actor.sees_held}
         found = await messages.page(room, actor, place["inbox"], VIEWS[view], **paging)
     by_thread: dict[str, shapes.Summary] = {}
     for message in found["data"]:

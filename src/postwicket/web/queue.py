@@ -19,7 +19,7 @@ async def _about(visit: Visit, item: shapes.ReviewItem) -> dict[str, Any]:
     if not item["message"]:
         return {"message": None, "history": None, "unsent": []}
     id = item["message"]["id"]
-    message = await messages.get(visit.room, visit.actor, id, include_held=visit.sees_held)
+    message = await messages.get(visit.room, visit.actor, id, include_held=visit.actor.sees_held)
     known = "contacts:read" in visit.actor.permissions and message["direction"] == "inbound"
     history = await memory.history(visit.room, visit.actor, id) if known else None
     unsent = [] if item["draft"] else await unsent_replies(visit, message["thread_id"])

@@ -65,10 +65,6 @@ class Visit(Request):
         return hmac.new(self.secret.encode(), b"form", hashlib.sha256).hexdigest()
 
     @property
-    def sees_held(self) -> bool:
-        return desk.sees_held(self.actor)
-
-    @property
     def in_background(self) -> bool:
         """Whether our script asks, to update a page that is open."""
         return "x-background" in self.headers
