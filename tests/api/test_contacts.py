@@ -3,7 +3,7 @@ import secrets
 import pytest
 from agentboxd import NotFoundError
 
-from rigs.server import ORDERS
+from rigs.server import ORDERS, mail
 
 
 @pytest.fixture
@@ -83,3 +83,15 @@ def test_deleting_many_needs_a_filter_and_can_be_tried_first(pw, box, domain):
     assert (tried["matched"], tried["deleted"]) == (2, 0)
     assert contacts.delete_many(domain=domain, kind=["person"])["deleted"] == 2
     assert contacts.list(domain=domain)["data"] == []
+
+
+def test_an_inbox_keys_pages_keep_their_order_behind_one_busy_sender(pw, box, domain):
+    with pw.smtp() as smtp:
+        for name in ["a", "b", "a", "c", *["busy"] * 70, "d", "e", *["f"] * 9]:
+            sender = f"{name}@{domain}"
+            smtp.sendmail(sender, box["address"], mail(box["address"], sender=sender))
+    met, cursor, key = [], "", pw.key(box)
+    while cursor is not None:
+        page = pw.call("GET", "/v1/contacts", key=key, limit=1, cursor=cursor)
+        met, cursor = met + [one["address"] for one in page["data"]], page["next_cursor"]
+    assert [address.partition("@")[0] for address in met] == ["f", "e", "d", "busy", "c", "a", "b"]

@@ -1,6 +1,6 @@
 import pytest
 
-from postwicket.triage import questions
+from postwicket.triage import grounding, questions
 from postwicket.triage.passages import split
 from rigs.triage import ANSWER, FACTS, QUESTION, Desk
 
@@ -83,10 +83,34 @@ def test_a_wrapped_question_is_read_whole():
     ],
 )
 def test_a_reply_keeps_to_its_source_only_if_it_adds_and_reverses_nothing(reply, kept):
-    assert questions.keeps_to(reply, ANSWER) is kept
+    assert grounding.keeps_to(reply, ANSWER) is kept
 
 
 def test_an_amount_is_not_supported_by_a_longer_one_or_another_currency():
     text = "Pay $12 or €120 at https://a.example/x, or ask help@a.example."
     source = "It costs $120: https://a.example/xy (help@a.example)"
-    assert questions.unsupported(text, source) == ["$12", "€120", "https://a.example/x"]
+    assert grounding.unsupported(text, source) == ["$12", "€120", "https://a.example/x"]
+
+
+@pytest.mark.parametrize(
+    ("source", "question", "covered"),
+    [
+        ("We are open from 9am to 5pm.", "What are your opening hours?", True),
+        ("We are open to new ideas.", "What are your opening hours?", False),
+        ("We are open on Sundays.", "Are you open on Sunday?", True),
+        ("Our desk is open from 9am to 5pm.", "Where is your desk?", False),
+        ("Delivery takes three days.", "How long does delivery take?", True),
+        ("Delivery takes three days.", "How much is delivery?", False),
+        ("We ship to Canada.", "Do you offer shipping to Canada?", True),
+        ("We ship to Canada.", "Do you ship from Canada?", False),
+    ],
+)
+def test_a_passage_covers_a_question_only_with_that_kind_of_answer(source, question, covered):
+    assert grounding.covers(source, question) is covered
+
+
+def test_ordinary_prose_answers_a_routine_question_by_itself(pw):
+    hours = "Our shop is open Monday to Friday from 9am to 5pm. We are closed on Sundays."
+    desk = Desk(pw, f"{hours}\n\nYou can find us at 14 Mill Lane.", auto_reply=True)
+    assert desk.outcome(QUESTION) == "replied"
+    assert desk.sent()[0]["text"] == hours

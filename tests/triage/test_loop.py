@@ -63,6 +63,10 @@ def test_a_grounded_answer_goes_out_marked_as_automatic(pw):
         {"text": "What are your opening hours? Do you sell gift cards?"},
         {"text": "what are your opening hours at easter?"},
         {"text": "What are your opening hours? Cancel my visit."},
+        {"text": "I am coming on Christmas Day. What are your opening hours?"},
+        {"subject": "Cancel my visit"},
+        {"subject": "Do you sell helmets?"},
+        {"subject": "Easter opening hours"},
     ],
     ids=str,
 )

@@ -68,7 +68,7 @@ def test_nonsense_leaves_the_passage_with_a_person(desk, model, says):
 
 
 def test_a_hung_model_delays_no_bill_and_times_out(desk, model, monkeypatch):
-    monkeypatch.setattr(desk.pw.room.settings, "model_timeout", 1.5)
+    monkeypatch.setattr(desk.pw.room.settings, "model_timeout", 1)
     model.says = [HANG]
     waiting = desk.arrive(QUESTION)
     assert desk.outcome(BILL) == "escalated"
@@ -132,14 +132,21 @@ def test_an_unknown_provider_stops_the_start(start):
         start(model="olama:llama3.2")
 
 
-def test_a_real_ollama_extracts_and_its_words_are_not_sent_unread(start, tmp_path, monkeypatch):
+@pytest.fixture
+def with_ollama(tmp_path, monkeypatch):
+    """On SQLite alone: the database makes no difference to the model, which is slow."""
     monkeypatch.setattr("postwicket.triage.model.MAX_TOKENS", 12)
     monkeypatch.setattr("postwicket.triage.model.CONTEXT_TOKENS", 1024)
     with ollama(tmp_path) as settings:
-        pw = start(**settings)
-        paid = {"type": "object", "properties": {"paid": {"type": "boolean"}}, "required": ["paid"]}
-        found = pw.client().messages.extract_attachment(*with_receipt(pw), paid)
-        assert found["data"]["paid"] in (True, False)
-        message = Desk(pw, auto_reply=True).get(QUESTION)
-        assert message["triage"]["outcome"] == "drafted"
-        assert "language model" in why(message) and "failed" not in why(message)
+        yield (pw := Threaded(tmp_path / "data", **settings))
+        pw.stop()
+
+
+def test_a_real_ollama_extracts_and_its_words_are_not_sent_unread(with_ollama):
+    pw = with_ollama
+    paid = {"type": "object", "properties": {"paid": {"type": "boolean"}}, "required": ["paid"]}
+    found = pw.client().messages.extract_attachment(*with_receipt(pw), paid)
+    assert found["data"]["paid"] in (True, False)
+    message = Desk(pw, auto_reply=True).get(QUESTION)
+    assert message["triage"]["outcome"] == "drafted"
+    assert "language model" in why(message) and "failed" not in why(message)

@@ -52,13 +52,11 @@ def _if_free(port: int) -> int:
 
 async def _show(server: "Server", once: bool) -> None:
     from postwicket.mailroom import inboxes
-    from postwicket.mailroom.access import PERMISSIONS, Actor
-    from postwicket.mailroom.keys import OWNER
-    from postwicket.store.inboxes import Scope
+    from postwicket.mailroom.keys import LOCAL_OWNER
     from postwicket.triage import knowledge
     from postwicket.triage.reader import reader_for
 
-    room, owner = server.room, Actor(OWNER, OWNER, "person", PERMISSIONS, Scope())
+    room, owner = server.room, LOCAL_OWNER
     await reader_for(room.settings.encoder).load(progress=sys.stderr.isatty())
     inbox, _ = await inboxes.create(room, owner, username="studio", display_name="Alder Pottery")
     await inboxes.update(room, owner, inbox["id"], triage=True, auto_reply=True)

@@ -3,16 +3,20 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Metadata, Scope, inboxes
-from postwicket.store.messages import Filter, Message, listed, tags
+from postwicket.store.messages import Filter, Message, listed, messages, tags
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import Page, Rows, cut, has_metadata, lists, position
 
 Kind = Literal["person", "automated", "sales", "unknown"]
+_WINDOWS = (4, 32)  # Messages read for each contact that a page wants, in a first and a second try.
+_MAX_NAMED = 10_000
 
 
 @dataclass(slots=True)
@@ -101,13 +105,36 @@ def activity(conn: Conn, scope: Scope, address: str) -> tuple[int, int, int]:
     return count, first or 0, last or 0
 
 
+@cache
+def _newest_tagged(scope: Scope) -> Prepared:
+    """Built once for all addresses: triage asks about each mail's sender, inside a write."""
+    t, blocked = tags.c, tags.table.alias()
+    is_blocked = sa.exists().where(
+        blocked.c.tag == "label:blocked", blocked.c.created_at == t.created_at
+    )
+    within = t.inbox_id == sa.bindparam("inbox_id") if scope.inbox_id else scope.where(t.inbox_id)
+    query = messages.select.join_from(
+        tags.table, messages.table, messages.c.created_at == t.created_at
+    )
+    query = query.where(t.tag == sa.bindparam("tag"), within, ~is_blocked)
+    return Prepared(query.order_by(t.created_at.desc()).limit(sa.bindparam("limit")))
+
+
+def one_way(
+    conn: Conn, scope: Scope, side: Literal["from", "to"], address: str, limit: int
+) -> list[Message]:
+    """The newest messages from an address, or to it, newest first."""
+    query = _newest_tagged(Scope("one") if scope.inbox_id else scope)
+    return messages.fetch(
+        conn, query, inbox_id=scope.inbox_id, tag=f"{side}:{address}", limit=limit
+    )
+
+
 def mail_with(conn: Conn, scope: Scope, address: str, limit: int) -> list[Message]:
     """The newest messages from an address and the newest to it, newest first."""
-    found = [
-        message
-        for side in ("from", "to")
-        for message in listed(conn, scope, Filter((f"{side}:{address}",)), limit)
-    ]
+    found = one_way(conn, scope, "from", address, limit) + one_way(
+        conn, scope, "to", address, limit
+    )
     return sorted(found, key=lambda message: message.created_at, reverse=True)
 
 
@@ -141,11 +168,36 @@ def _last_seen(conn: Conn, scope: Scope) -> Any:
     return _mail_with(scope, _c.address, sa.func.max(tags.c.created_at)).scalar_subquery()
 
 
+def _from_newest_mail(
+    conn: Conn, scope: Scope, query: sa.Select[Any], last: Any, before: int | None, count: int
+) -> sa.Select[Any]:
+    """Narrow the query to the contacts in the scope's newest mail, if its first `count` are there.
+
+    No index orders contacts by their mail in one scope, so without this every one is read.
+    """
+    for size in (count * each for each in _WINDOWS):
+        mail = listed(conn, scope, Filter(without=()), size, before=before)
+        named = {
+            a for m in mail for a in ([m.sender] if m.direction == "inbound" else m.recipients)
+        }
+        if len(named) > _MAX_NAMED:
+            break
+        narrowed = query.where(_c.id.in_([id_of(address) for address in named]))
+        if len(mail) < size:  # There is no more mail.
+            return narrowed
+        narrowed = narrowed.where(last >= mail[-1].created_at)
+        if len(conn.rows(narrowed.limit(count))) == count:
+            return narrowed
+    return query
+
+
 def page(conn: Conn, scope: Scope, only: Wanted, cursor: str | None, limit: int) -> Page[Contact]:
     last = _last_seen(conn, scope)
     shown = [last.label("last") if name == "last_seen_at" else _c[name] for name in contacts.names]
     query = sa.select(*shown).where(*only.where(), last < (position(cursor) or 2**62))
     query = query.order_by(sa.desc("last"), _c.id)
+    if not sees_all(conn, scope):
+        query = _from_newest_mail(conn, scope, query, last, position(cursor), limit + 1)
     found = cut(contacts.fetch(conn, query.limit(limit + 1)), limit, "last_seen_at")
     if found.next_cursor:
         # One message to several people gives them one time, and the cursor would pass over some.

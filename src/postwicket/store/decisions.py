@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Scope
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import Page, Rows, belongs_to
 
 Action = Literal["file", "reply", "draft", "escalate"]
@@ -54,12 +55,13 @@ corrections = Rows(
     sa.Index("triage_corrections_created_at", "created_at"),
 )
 _c = corrections.c
-_NEWEST = (
+_newest = (
     corrections.select.where(_c.inbox_id == sa.bindparam("inbox_id"))
     .order_by(_c.created_at.desc())
     .limit(sa.bindparam("limit"))
 )
-_NEWEST_FROM = _NEWEST.where(_c.sender == sa.bindparam("sender"))
+_NEWEST = Prepared(_newest)
+_NEWEST_FROM = Prepared(_newest.where(_c.sender == sa.bindparam("sender")))
 
 
 def newest_fit(conn: Conn, scope: Scope, limit: int) -> list[Answer]:

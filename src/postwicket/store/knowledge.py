@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Scope
+from postwicket.store.prepared import Prepared
 from postwicket.store.rows import Page, Rows, belongs_to
 from postwicket.store.search import Entry, Query, knowledge_index, searchable
 
@@ -41,8 +42,10 @@ vectors = Rows(
     Vectors, "knowledge_vectors", "document_id", belongs_to("document_id", "knowledge.id")
 )
 _c = documents.c
-_VERSIONS = sa.select(_c.id, _c.updated_at).where(
-    sa.or_(_c.inbox_id.is_(None), _c.inbox_id == sa.bindparam("inbox_id"))
+_VERSIONS = Prepared(
+    sa.select(_c.id, _c.updated_at).where(
+        sa.or_(_c.inbox_id.is_(None), _c.inbox_id == sa.bindparam("inbox_id"))
+    )
 )
 
 

@@ -8,7 +8,7 @@ from postwicket.errors import Error
 from postwicket.mailroom.room import Mailroom
 from postwicket.store.inboxes import Inbox
 from postwicket.store.messages import Message
-from postwicket.triage import model, questions, writing
+from postwicket.triage import grounding, model, writing
 from postwicket.triage.case import TRIAGE, Case, Decision, Stakes
 from postwicket.triage.replies import Written
 
@@ -63,7 +63,7 @@ async def rewrite(room: Mailroom, inbox: Inbox, message: Message, plain: Written
         reasons.append("It has a link, address or number that is in none of its sources.")
     # The sender's own words are no source for what goes out unread: they could plant a link.
     source = "\n".join([plain.text, *(passage.heading for passage in plain.passages)])
-    faithful = not composed.unsupported and questions.keeps_to(composed.text, source)
+    faithful = not composed.unsupported and grounding.keeps_to(composed.text, source)
     if plain.grounded and not (faithful or composed.unsupported):
         reasons.append("It strays from your knowledge.")
     return Written(composed.text, reasons, plain.passages, plain.grounded and faithful)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from postwicket.clock import DAY
 from postwicket.mail.addresses import base_address
 from postwicket.mailroom import labels
-from postwicket.store import messages
+from postwicket.store import contacts, messages
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Inbox, Scope
 from postwicket.store.messages import Message
@@ -55,9 +55,9 @@ def _in_conversation(r: Reply) -> bool:
 
 def _answered_enough(r: Reply) -> bool:
     # Another responder may start a new thread each time.
-    to_them = messages.Filter((f"to:{r.message.sender}",))
-    sent = messages.listed(r.conn, Scope(r.inbox.id), to_them, _RECENT, after=r.conn.now - DAY)
-    return sum(m.card["automatic"] for m in sent) >= REPLIES_PER_SENDER
+    sent = contacts.one_way(r.conn, Scope(r.inbox.id), "to", r.message.sender, _RECENT)
+    today = (m for m in sent if m.created_at > r.conn.now - DAY)
+    return sum(m.card["automatic"] for m in today) >= REPLIES_PER_SENDER
 
 
 GUARDS = (

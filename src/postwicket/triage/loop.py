@@ -17,7 +17,7 @@ from postwicket.mailroom.runner import Worker, describe
 from postwicket.store import bodies, contacts, decisions, events, jobs, messages
 from postwicket.store.conn import Conn
 from postwicket.store.decisions import Correction
-from postwicket.store.inboxes import Inbox, inboxes
+from postwicket.store.inboxes import Inbox, Scope, inboxes
 from postwicket.store.jobs import Job
 from postwicket.store.messages import NEEDS_HUMAN, Message
 from postwicket.triage import acting, advice, memory, replies, rulebook
@@ -162,7 +162,10 @@ def _conclude(conn: Conn, job: Job, plan: _Plan | None, consult: bool) -> None:
 def _carry_out(conn: Conn, inbox: Inbox, message: Message, plan: _Plan) -> None:
     decision = plan.decision
     trust = None
-    if decision.action != "file" and message.card["contact_id"]:
+    # Trust is told only of someone who was written to, and most senders were not.
+    if decision.action != "file" and contacts.one_way(
+        conn, Scope(inbox.id), "to", message.sender, 1
+    ):
         history = memory.of_sender(conn, message)
         trust = history["trust"] if history["sent"] else None
     outcome = acting.act(conn, inbox, message, decision, plan.reply)
@@ -185,4 +188,4 @@ def _sort_contact(conn: Conn, message: Message, seen: "Assessment") -> None:
         contacts.contacts.update(conn, contact, kind=_KINDS.get(category, "person"))
 
 
-WORKERS = (Worker(announce.TRIAGE, triage, at_once=8), Worker(CONSULT, triage, at_once=1))
+WORKERS = (Worker(announce.TRIAGE, triage, at_once=16), Worker(CONSULT, triage, at_once=1))

@@ -1,7 +1,8 @@
-"""Runs the classifier in one thread off the event loop, and loads it on first use."""
+"""Runs the classifier in two threads off the event loop, and loads it on first use."""
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
+THREADS = 2  # The encoder lets go of Python's lock, and takes one core a call.
 RETRY_SECONDS = 600  # After a download that failed.
 
 
@@ -32,7 +34,8 @@ def assess(classifier: "Classifier", case: Case) -> "Assessment":
 class Reader:
     def __init__(self, encoder: str) -> None:
         self._encoder = encoder
-        self._thread = ThreadPoolExecutor(1, "triage")
+        self._threads = ThreadPoolExecutor(THREADS, "triage")
+        self._loading = threading.Lock()
         self._classifier: Classifier | None = None
         self._loaded_at = 0.0
 
@@ -53,18 +56,19 @@ class Reader:
 
     async def _run(self, work: "Callable[[Classifier], T]", progress: bool = False) -> T:
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._thread, lambda: work(self._loaded(progress)))
+        return await loop.run_in_executor(self._threads, lambda: work(self._loaded(progress)))
 
     def _loaded(self, progress: bool) -> "Classifier":
         from postwicket.triage.classifier import Classifier
 
-        retry = self.problem and time.monotonic() > self._loaded_at + RETRY_SECONDS
-        if self._classifier is None or retry:
-            self._classifier = Classifier.load(self._encoder, progress=progress)
-            self._loaded_at = time.monotonic()
-            if self.problem:
-                log.warning("%s", self.problem)
-        return self._classifier
+        with self._loading:
+            retry = self.problem and time.monotonic() > self._loaded_at + RETRY_SECONDS
+            if self._classifier is None or retry:
+                self._classifier = Classifier.load(self._encoder, progress=progress)
+                self._loaded_at = time.monotonic()
+                if self.problem:
+                    log.warning("%s", self.problem)
+            return self._classifier
 
 
 @cache

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from postwicket.mail.compose import bare_subject
 from postwicket.mailroom.room import Mailroom
 from postwicket.store.inboxes import Inbox
-from postwicket.triage import questions, shelf
+from postwicket.triage import grounding, questions, shelf
 from postwicket.triage.case import Case
 from postwicket.triage.shelf import Match
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 # Cosines between a question and a passage.
 RELATED = 0.25
 WORTH_A_DRAFT = 0.4
-ANSWERS = 0.5
+ANSWERS = 0.45
 LEAD = 0.05  # Over the next passage.
 MAX_UNASKED = 200  # Characters beside the questions and the courtesies.
 
@@ -32,15 +33,17 @@ def _answers(question: str, matches: list[Match]) -> bool:
     best, *others = matches
     if best.likeness < ANSWERS or (others and best.likeness - others[0].likeness < LEAD):
         return False
-    return questions.covers(" ".join([best.passage.title, *best.passage.cues]), question)
+    return grounding.covers(" ".join([best.passage.title, *best.passage.cues]), question)
 
 
-def _says_more(case: Case, asked: list[str]) -> bool:
+def _says_more(case: Case, asked: list[str], passages: "list[Passage]") -> bool:
     """An automatic reply ends the matter, so nothing else in the mail may need a person."""
     rest = [s for s in questions.sentences(case.text) if not any(s in q for q in asked)]
     unasked = sum(len(s) for s in rest if not questions.is_courtesy(s))
     too_long = unasked > MAX_UNASKED or len(case.text) > questions.MAX_READ
-    return too_long or any(map(questions.wants_more, rest))
+    settled = " ".join([*asked, *(cue for passage in passages for cue in passage.cues)])
+    subject = [] if case.subject in asked else [bare_subject(case.subject)]
+    return too_long or any(grounding.wants_more(said, settled) for said in (*subject, *rest))
 
 
 async def from_knowledge(room: Mailroom, inbox: Inbox, case: Case, routine: bool) -> Written:
@@ -63,7 +66,7 @@ async def from_knowledge(room: Mailroom, inbox: Inbox, case: Case, routine: bool
         reasons.append("Your knowledge answers only some of what is asked.")
     elif len(sure) < len(matched):
         reasons.append("The passage may not be the answer.")
-    elif _says_more(case, asked):
+    elif _says_more(case, asked, passages):
         reasons.append("The mail says more than the passage answers.")
     parts = [*(passage.text for passage in passages), *open_questions, inbox.display_name]
     return Written("\n\n".join(filter(None, parts)), reasons, passages, len(reasons) == 1)

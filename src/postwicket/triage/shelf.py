@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from postwicket.triage.passages import Passage
 
 NEAREST = 3
-_AT_ONCE = 16  # Texts embedded in one turn of the classifier's thread.
+_AT_ONCE = 16  # Texts embedded in one turn of a classifier's thread.
 _MAX_OPEN = 2000  # Documents kept in memory.
 
 

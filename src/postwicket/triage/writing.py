@@ -13,7 +13,7 @@ from postwicket.store import messages
 from postwicket.store.conn import Conn
 from postwicket.store.inboxes import Inbox
 from postwicket.store.messages import Message
-from postwicket.triage import acting, memory, model, questions, replies, shelf
+from postwicket.triage import acting, grounding, memory, model, questions, replies, shelf
 
 if TYPE_CHECKING:
     from postwicket.triage.passages import Passage
@@ -118,7 +118,7 @@ async def compose(
         raise model.nonsense()
     sources = [inbox.address, instructions or "", known.get("notes", "")]
     sources += [passage.text for passage in used] + [v for m in thread for v in m.values()]
-    unsupported = questions.unsupported(text, "\n".join(sources))
+    unsupported = grounding.unsupported(text, "\n".join(sources))
     return Composed(text, list(dict.fromkeys(used)), unsupported)
 
 
