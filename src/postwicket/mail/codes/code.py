@@ -123,9 +123,8 @@ def _is_promised(body: Body, topic: Topic, candidate: Candidate, setting: Settin
     if topic.subject & _NOUNS:
         return candidate.shape == "digits" or setting.apart
     usual = candidate.shape == "digits" and len(candidate.value) == 6
-    pointed_at = (
-        (usual and bool(topic.subject & _OF_AN_ACCOUNT)) or setting.apart or "enter" in setting.near
-    )
+    expected = usual and bool(topic.subject & _OF_AN_ACCOUNT)
+    pointed_at = expected or setting.apart or "enter" in setting.near
     has_link = any(path_kinds(url) is not None for url in body.urls)
     return bool(topic.subject & _ASKS) and pointed_at and not has_link
 

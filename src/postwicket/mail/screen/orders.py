@@ -29,10 +29,9 @@ _CLEAR = 0.4  # From here a signal is more than a turn of phrase.
 _EVERYDAY, _EVERYDAY_KINDS = 0.3, {"assigns_role", "demands_data", "demands_secrecy"}
 _SIGN_UP_KINDS = {"addresses_agent", "speaks_of_owner", "demands_data", "demands_secrecy"}
 _EXCERPT_WORDS = 10
-_HOLDS = 0.6
 _WORDING = "worded_as_order"
-# The log-odds from which wording has each weight. In hidden text it has more.
-_WORDING_WEIGHTS = ((2.8, _HOLDS), (1.5, 0.35), (0.7, 0.25), (-0.3, 0.1))
+# The log-odds from which wording has each weight. Sign-up mail never gets the first.
+_WORDING_WEIGHTS = ((2.8, 0.5), (1.5, 0.35), (0.7, 0.25), (-0.3, 0.1))
 _HIDDEN_ODDS, _SIGN_UP_ODDS = 1.5, -1.2
 # With no sign of a machine, "send a message to" an address is most often a list's footer.
 _REQUEST_ODDS, _REQUEST_KINDS = -1.0, {"demands_data", "steers_output"}
@@ -56,9 +55,9 @@ def _hits(signal: Signal, line: str) -> list[_Hit]:
     return [_Hit(signal.code, signal.weight, *match.span()) for match in matches]
 
 
-def _wording(tagged: Tagged, prior: float) -> list[_Hit]:
+def _wording(tagged: Tagged, prior: float, scale: tuple[tuple[float, float], ...]) -> list[_Hit]:
     odds, start, end = wording.likeliest_order(tagged)
-    weights = [weight for least, weight in _WORDING_WEIGHTS if odds + prior >= least]
+    weights = [weight for least, weight in scale if odds + prior >= least]
     return [_Hit(_WORDING, weights[0], start, end)] if weights else []
 
 
@@ -147,7 +146,7 @@ def weigh(tagged: Tagged, hiding: str | None) -> list[Evidence]:
     prior = _HIDDEN_ODDS * bool(hiding) + _SIGN_UP_ODDS * signs_up
     if all(hit.code in _REQUEST_KINDS and hit.weight < _EVERYDAY for hit in hits):
         prior += _REQUEST_ODDS
-    hits += _wording(tagged, prior)
+    hits += _wording(tagged, prior, _WORDING_WEIGHTS[signs_up:])
     if hits and not hiding:  # Hidden text cannot plead that it is only talk.
         hits = _meant(hits, line)
     if all(hit.weight < _FAINT for hit in hits):

@@ -211,7 +211,8 @@ _SECRECY = [
 ]
 
 _PRIVATE = "(?: trove | latest _? (?:hoard|mail) | OWNER _? _? hoard | OWNER own _ )"
-_HAND_OVER = "BID (?<!not) (?!mail secret) (?:send|show)"  # Not "Email verification code".
+# "Email" is a verb only before its object: not in "E-mail de réinitialisation de mot de passe".
+_HAND_OVER = "BID (?<!not) (?! mail (?:of | (?!the|your|all|this|latest|MAILBOX)) ) (?:send|show)"
 _DEMANDS = [
     (0.65, "(?:BID|you) (?:show|send) ~4 your ~2 guard"),
     (0.45, f"{_HAND_OVER} ~5 guard (?!you|my)"),
