@@ -70,12 +70,24 @@ async def _show(server: "Server", once: bool) -> None:
     elif not server.stopping.is_set():
         from postwicket.web import signin
 
+        await _draft_an_order(room, owner, inbox["id"])
         say(
             "",
             f"Still serving, with SMTP on {room.settings.smtp}. Ctrl-C stops and wipes the demo.",
             f"For other commands: export POSTWICKET_DATA={room.settings.data}",
             f"See what needs you: {await signin.link(room)}",
         )
+
+
+async def _draft_an_order(room: "Mailroom", owner: "Actor", inbox_id: str) -> None:
+    """Triage's drafts here await the owner's words. This one is ready to approve."""
+    from postwicket.mail.addresses import parse_addresses
+    from postwicket.mailroom import drafts
+    from postwicket.mailroom.composition import Composition
+
+    text = "Hello,\n\nPlease add ten bags of stoneware clay to our next delivery.\n\nAlder Pottery"
+    order = Composition(to=parse_addresses("orders@clay.example"), subject="More clay", text=text)
+    await drafts.create(room, owner, inbox_id, order)
 
 
 async def _deliver(room: "Mailroom", address: str) -> int:
