@@ -6,6 +6,11 @@ from rigs.issuer import Issuer
 from rigs.relay import Relay
 
 
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("postwicket.inbound.imap_watch.FIRST_RETRY_SECONDS", 0.02)
+
+
 @pytest.fixture(scope="session")
 def authority():
     return trustme.CA()

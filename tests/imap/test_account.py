@@ -29,6 +29,15 @@ def test_a_preset_fills_in_the_servers_and_drops_an_app_passwords_spaces(
     assert Account.loads(account.dumps()) == account
 
 
+@pytest.mark.parametrize(("login", "kept"), [("", "new"), ("relay:own@", "own")])
+def test_a_new_password_keeps_the_servers_and_a_separate_smtp_login(login, kept):
+    urls = {"imap_url": "imaps://al@in.example.com", "smtp_url": f"smtps://{login}out.example.com"}
+    before = account_for("a@example.com", password="old", **urls)
+    after = account_for("a@example.com", password="new", before=before)
+    assert after == account_for("a@example.com", password="new", **urls)
+    assert after.smtp.password == kept
+
+
 def test_microsoft_takes_oauth_only():
     with pytest.raises(Error, match="OAuth only"):
         account_for("a@hotmail.co.uk", password="secret")

@@ -40,6 +40,8 @@ def test_a_connected_mailbox_is_triaged_holds_sends_and_is_hidden_from_agents(pw
 def test_a_wrong_password_or_port_is_explained_and_connects_nothing(pw, user):
     wrong = refusal(pw, user, imap_url=user.url.replace("horse", "mule"))
     assert (wrong["code"], "app password" in wrong["message"]) == ("imap_login_failed", True)
+    user.set_password("hunter2")
+    assert refusal(pw, user, address=user.url)["code"] == "invalid_mailbox"
     closed = refusal(pw, user, imap_url=re.sub(r"\d+$", str(free_port()), user.url))
     not_tls = refusal(pw, user, imap_url=user.url.replace("imap:", "imaps:"))
     assert closed["code"] == not_tls["code"] == "imap_unreachable"
@@ -150,6 +152,9 @@ def test_the_commands_connect_list_and_disconnect(pw, user, dovecot, relay):
     assert "Leave the password out" in pw.cli(*connect, user.url, check=False).stderr
     done = pw.cli(*connect, f"imap://127.0.0.1:{dovecot.port}", input=f"{user.password}\r\n")
     assert "Sending works." in done.stdout
+    user.set_password("renewed")
+    assert "Sending works." in pw.cli("connect", user.address, input="renewed\n").stdout
+    assert "renewed" not in pw.cli("connect", user.url, check=False).stderr
     assert re.search(f"{user.address}.*In sync", pw.cli("mailboxes").stdout)
     assert pw.cli("mailboxes", "alias", user.address).stdout.startswith(f"{user.name}+")
     pw.cli("disconnect", user.address.upper())

@@ -67,7 +67,12 @@ def test_new_mail_is_no_backlog_but_old_mail_moved_in_is(pw, user):
     inbox = user.connect(pw)
     user.add(*letters(user, "new"))
     user.add(*letters(user, "archived"), at=days_ago(100))
+    hop = "by mx.example.com; Mon, 3 Feb 2020 10:00:00 +0000"
+    user.add(mail(user.address, subject="imported", received=hop))
+    user.add(mail(user.address, subject="wrong clock", date=days_ago(400)))
     assert "backlog" not in arrival(pw, inbox, "new")["labels"]
+    assert "backlog" not in arrival(pw, inbox, "wrong clock")["labels"]
+    assert "backlog" in arrival(pw, inbox, "imported")["labels"]
     assert "backlog" in arrival(pw, inbox, "archived")["labels"]
 
 
@@ -117,14 +122,16 @@ def test_a_uidvalidity_reset_loses_nothing_and_repeats_nothing(start, own_doveco
     user.add(*letters(user, "read meanwhile"), flags=["\\Seen"], at=days_ago(-0.001))
     own_dovecot.kill()
     user.renumber()
+    user.drop_in([mail(user.address, subject="restored", date=days_ago(400))])
     user.drop_in(letters(user, "new"))
     own_dovecot.start()
     server.start()
-    arrival(server, inbox, "new")
+    assert "backlog" not in arrival(server, inbox, "new")["labels"]
+    assert "backlog" in arrival(server, inbox, "restored")["labels"]
     user.add(*letters(user, "later"))
     arrival(server, synced(server, inbox), "later")
-    assert subjects(server, inbox) == ["a", "b", "gone", "later", "new", "read meanwhile"]
-    assert announced(server, inbox) == 6
+    wanted = ["a", "b", "gone", "later", "new", "read meanwhile", "restored"]
+    assert (subjects(server, inbox), announced(server, inbox)) == (wanted, 7)
 
 
 @pytest.mark.parametrize("victim", ["postwicket", "dovecot"])
@@ -240,10 +247,11 @@ def test_an_alias_gets_its_own_mail_from_inbox_and_junk_and_nothing_else(pw, use
         mail(f"x{to}", subject="lookalike"),
         mail("list@example.org", subject="blind", delivered_to=to),
         mail(user.address, subject="both", cc=to),
+        mail(f"{user.name}+shop@example.com", subject="tagged", cc=to),
     )
-    until(lambda: len(stored(pw, alias)) >= 3)
-    assert subjects(pw, alias) == ["blind", "both", "junked"]
-    assert subjects(pw, inbox) == ["both", "lookalike", "private"]
+    until(lambda: len(stored(pw, alias)) >= 4)
+    assert subjects(pw, alias) == ["blind", "both", "junked", "tagged"]
+    assert subjects(pw, inbox) == ["both", "lookalike", "private", "tagged"]
     seen = pw.call("GET", f"/v1/inboxes/{alias['id']}/messages", key=agent)["data"]
     assert "482913" in [(m["ai"]["verification"] or {}).get("code") for m in seen]
     assert pw.call("GET", "/v1/mailboxes", key=agent)["data"] == []

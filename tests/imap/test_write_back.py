@@ -9,7 +9,7 @@ from postwicket.mailroom import mailbox_chores
 from postwicket.store import events, messages
 from postwicket.store.jobs import jobs
 from postwicket.store.mailboxes import chores
-from rigs.dovecot import DRAFTS, SENT, Dovecot
+from rigs.dovecot import DRAFTS, SENT, Dovecot, synced
 from rigs.programs import until
 from rigs.server import mail
 
@@ -71,7 +71,6 @@ def test_a_decision_becomes_a_keyword_and_a_correction_replaces_it(pw, user, cas
 def test_gmail_gets_labels(pw, user, case, monkeypatch):
     labelled, offers = [], Session.offers
     monkeypatch.setattr(Session, "offers", lambda s, name: "X-GM" in name or offers(s, name))
-    monkeypatch.setattr(Session, "create", lambda *_: None)  # Maildir takes no slash in a name.
     monkeypatch.setattr(Session, "label", lambda _, uids, add, remove: labelled.append((uids, add)))
     decide(pw, case.question, "filed")
     assert (labelled, user.mail()[0][0]) == ([([1], ["Postwicket/Filed"])], set())
@@ -151,12 +150,24 @@ def send(pw, case):
     sent = pw.call("POST", f"{case.path}/messages/send", wanted)
     pw.message_when(sent["id"], lambda m: m["status"] == "sent")
     settled(pw, case.inbox)
+    return sent
 
 
-def test_our_copy_gives_way_when_the_provider_files_its_own_late(pw, user, relay, case):
+@pytest.mark.parametrize("trace", [b"", b"Received: by provider\r\n"])
+def test_our_copy_gives_way_when_the_provider_files_its_own_late(pw, user, relay, case, trace):
     send(pw, case)
-    user.add(theirs := b"Received: by provider\r\n" + relay.accepted[0].raw, folder=SENT)
-    until(lambda: [raw for _, raw in user.mail(SENT)] == [theirs])
+    user.add(theirs := trace + relay.accepted[0].raw, folder=SENT)
+    until(lambda: user.mail(SENT) == [(set(), theirs)])
+
+
+def test_a_send_that_was_deleted_here_does_not_come_back_from_sent(pw, user, case):
+    sent = send(pw, case)
+    by_hand(pw, user, case)
+    pw.call("DELETE", f"/v1/threads/{sent['thread_id']}")
+    pw.call("PATCH", f"/v1/mailboxes/{case.inbox['id']}", {"history_days": 30})
+    synced(pw, case.inbox)
+    assert "Hi" not in [message["subject"] for message in pw.messages(case.inbox)]
+    assert len(user.mail(SENT)) == 2
 
 
 def test_no_copy_is_added_for_a_provider_that_files_sent_mail(pw, user, case, monkeypatch):
@@ -183,11 +194,13 @@ def test_an_append_whose_answer_is_lost_is_not_repeated(start, dovecot, relay, m
     assert len(user.mail(SENT)) == len(relay.accepted) == 1
 
 
-def test_missing_folders_are_made(pw, relay):
-    with Dovecot(folders=False) as bare:
-        inbox = (user := bare.user()).connect(pw, smtp_url=relay.url)
+def test_missing_folders_are_made_where_the_server_keeps_them(pw, relay):
+    with Dovecot(folders=False, extra="namespace inbox {\n  prefix = INBOX.\n}") as bare:
+        (user := bare.user()).add(mail(user.address))
+        inbox = user.connect(pw, smtp_url=relay.url, move_filed_to="Done/Filed")
+        decide(pw, pw.messages(inbox)[0], "filed")
         send(pw, SimpleNamespace(inbox=inbox, path=f"/v1/inboxes/{inbox['id']}"))
-        assert len(user.mail("Sent")) == 1
+        assert len(user.mail("INBOX.Sent")) == len(user.mail("INBOX.Done.Filed")) == 1
         pw.call("DELETE", f"/v1/mailboxes/{inbox['id']}")
 
 

@@ -76,17 +76,21 @@ def connect(
     from dataclasses import asdict
 
     from postwicket.cli import sign_in
-    from postwicket.imap.account import provider_for, server_at
-    from postwicket.imap.providers import Issuer
+    from postwicket.imap.account import provider_for, refuse_url, server_at
+    from postwicket.imap.providers import PROVIDERS, Issuer
     from postwicket.mail.addresses import checked_address
 
     urls = {"imap": imap, "smtp": smtp}
     if any(url and server_at(url, kind).password for kind, url in urls.items()):
         raise invalid("Leave the password out of the URL, or your shell keeps it. It is asked for.")
+    refuse_url(address)
     address = checked_address(address.strip())
-    preset = provider_for(address, provider, imap)
     client = client_for(data, owner=True)
-    client.call("GET", "/v1/mailboxes")  # Find a missing server before anyone signs in.
+    known = _connected(client, address)  # This also finds a missing server before anyone signs in.
+    if known and not (provider or imap):
+        preset = PROVIDERS.get(known["mailbox"]["provider"])
+    else:
+        preset = provider_for(address, provider, imap)
     issuer = Issuer(token_url, scope, authorize_url, device_url) if token_url else None
     password, grant = sign_in.ask(address, preset, client_id, issuer, tenant, browser)
     wanted = {
@@ -156,12 +160,16 @@ def _state(status: dict[str, Any]) -> str:
     return "\n".join(lines) or "In sync"
 
 
+def _connected(client: "Client", address: str) -> dict[str, Any] | None:
+    found, name = client.call("GET", "/v1/mailboxes")["data"], address.strip().lower()
+    return next((inbox for inbox in found if name in (inbox["address"], inbox["id"])), None)
+
+
 def _find(data: Path | None, address: str) -> tuple["Client", str]:
     client = client_for(data, owner=True)
-    for inbox in client.call("GET", "/v1/mailboxes")["data"]:
-        if address.strip().lower() in (inbox["address"], inbox["id"]):
-            return client, f"/v1/mailboxes/{inbox['id']}"
-    raise Error(404, "not_found", f"{address} is not connected. See `postwicket mailboxes`.")
+    if inbox := _connected(client, address):
+        return client, f"/v1/mailboxes/{inbox['id']}"
+    raise Error(404, "not_found", "That address is not connected. See `postwicket mailboxes`.")
 
 
 @mailboxes.command("set")

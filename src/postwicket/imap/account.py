@@ -101,6 +101,12 @@ def server_at(url: str, protocol: str) -> Server:
     )
 
 
+def refuse_url(address: str) -> None:
+    """Other errors quote the address, and a URL given in its place may hold a password."""
+    if "://" in address:
+        raise _wrong("Give the address, such as you@example.com. The URL goes beside it.")
+
+
 def provider_for(address: str, provider: str | None, imap_url: str | None) -> Provider | None:
     """The preset that applies, or None for a server that is known by its URL alone."""
     if imap_url:
@@ -121,13 +127,16 @@ def account_for(
     smtp_url: str | None = None,
     password: str | None = None,
     grant: Grant | None = None,
+    before: Account | None = None,
 ) -> Account:
-    """Fill in what was left out: servers from the preset, and the user name from the address."""
-    preset = provider_for(address, provider, imap_url)
-    if preset:
-        imap_url, smtp_url = imap_url or f"imaps://{preset.imap_host}", smtp_url or preset.smtp_url
-    imap = server_at(imap_url or "", "imap")
-    smtp = server_at(smtp_url, "smtp") if smtp_url else None
+    """Fill in what was left out: the servers from `before` or the preset, and the user name."""
+    if before and not (provider or imap_url):
+        preset, (imap, smtp) = before.provider, _signed_out(before)
+    else:
+        preset = provider_for(address, provider, imap_url)
+        imap = server_at(imap_url or (preset.imap_host if preset else ""), "imap")
+        smtp = server_at(preset.smtp_url, "smtp") if preset else None
+    smtp = server_at(smtp_url, "smtp") if smtp_url else smtp
     password = None if grant else imap.password or password
     if password and preset:  # App passwords are shown in groups, and have no spaces of their own.
         password = "".join(password.split())
@@ -145,6 +154,14 @@ def account_for(
     if any(_CONTROL.search(text or "") for text in logins):
         raise _wrong("A user name or password cannot hold a line break or a control character.")
     return Account(imap, smtp, grant)
+
+
+def _signed_out(account: Account) -> tuple[Server, Server | None]:
+    """Its servers without the mailbox's password. A password that is SMTP's alone stays."""
+    imap, smtp = account.imap, account.smtp
+    if smtp and smtp.password == imap.password:
+        smtp = replace(smtp, password=None)
+    return replace(imap, password=None), smtp
 
 
 def _with_login(smtp: Server, imap: Server) -> Server:

@@ -110,12 +110,19 @@ class Session:
                 found[role] = flagged[0]
         return found
 
-    def create(self, folder: str) -> None:
-        """Make the folder unless it is there."""
+    def create(self, folder: str) -> str:
+        """Make the folder unless it is there, and return the server's name for it.
+
+        Many hosts keep every folder under "INBOX.", and take no slash in a name (RFC 2342).
+        """
         with self._asking(f"create the folder {folder}") as client:
+            if self.offers("NAMESPACE") and (personal := client.namespace().personal):
+                prefix, separator = personal[0]
+                folder = prefix + folder.replace("/", separator or "/").removeprefix(prefix)
             if not client.folder_exists(folder):
                 client.create_folder(folder)
                 client.subscribe_folder(folder)
+        return folder
 
     def open(self, folder: str, *, to_change: bool = False) -> Opened:
         """Read-only by default. No folder is ever CLOSEd, as that would expunge (§6.4.1)."""

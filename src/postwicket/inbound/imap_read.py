@@ -3,11 +3,13 @@
 import asyncio
 from functools import partial
 
-from postwicket.clock import DAY, MINUTE, SECOND, iso, to_datetime
+from postwicket.clock import DAY, MINUTE, SECOND, from_datetime, iso, to_datetime
 from postwicket.errors import Error
 from postwicket.imap.fetcher import Download, Fetcher
 from postwicket.imap.link import Link
-from postwicket.imap.session import Criteria, Listed, Opened, Role, Session
+from postwicket.imap.session import HEAD_BYTES, Criteria, Listed, Opened, Role, Session
+from postwicket.mail import fields
+from postwicket.mailauth.domains import undecoded_headers
 from postwicket.mailroom import accounts, mailbox_status
 from postwicket.mailroom.answered import CLOCK_SLACK
 from postwicket.mailroom.mailbox_mail import Fetched, Source, notice
@@ -24,6 +26,19 @@ SENT_MESSAGES = 500
 def _since(at: int) -> Criteria:
     """SINCE counts whole days in the server's zone, so it is given one more."""
     return ["SINCE", to_datetime(max(at - DAY, DAY)).date()]
+
+
+def _looks_imported(cursor: Cursor, download: Download) -> bool:
+    """An import or a restore can give old mail today's INTERNALDATE, but leaves its header.
+
+    The sender's Date may come from a wrong clock, so it counts only after a reset.
+    """
+    headers = undecoded_headers(download.raw[:HEAD_BYTES])
+    stamps = [hop.rpartition(";")[2] for hop in headers.get("received", ())]  # RFC 5322 §3.6.7
+    if cursor.missed_from and download.listed.uid <= cursor.sweep_to:
+        stamps += headers.get("date", ())
+    came = fields.date(stamps[0]) if stamps else None
+    return came is not None and from_datetime(came) < cursor.synced_at - DAY
 
 
 class Reader:
@@ -128,7 +143,7 @@ class Reader:
 
     def _mail(self, cursor: Cursor, download: Download) -> Fetched:
         listed, raw, missing = download
-        earlier = self._is_earlier(cursor, listed)
+        earlier = self._is_earlier(cursor, listed) or _looks_imported(cursor, download)
         mail = Fetched(listed.uid, raw, listed.flags, listed.received_at, earlier)
         return notice(mail, missing) if missing else mail
 

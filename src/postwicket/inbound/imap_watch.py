@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 300  # Routers forget a quiet connection long before RFC 2177's 29 minutes.
 POLL_SECONDS = 10
+FIRST_RETRY_SECONDS = 0.25
 JUNK_SECONDS = 3  # Someone is waiting for a code, and not every server announces junk.
 # An OAuth session ends within the hour, and a revoked password shows only at a login.
 SESSION_LIFE = 45 * MINUTE
@@ -91,7 +92,7 @@ class Watch:
         refused = error.code in NEEDS_THE_OWNER
         self._failures = 1 if error.code == STUMBLED else self._failures + 1
         # Providers lock an account that keeps trying a wrong password.
-        first, longest = (60, 3600) if refused else (0.25, 60)
+        first, longest = (60, 3600) if refused else (FIRST_RETRY_SECONDS, 60)
         seconds = min(first * 2 ** min(self._failures - 1, 10), longest) * random.uniform(0.7, 1)
         due_at = room.now() + seconds * SECOND
         if refused or self._failures > 1:  # One dropped connection is no news.

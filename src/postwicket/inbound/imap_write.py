@@ -27,7 +27,7 @@ class Writer:
     def __init__(self, room: Mailroom, mailbox: Mailbox, link: Link) -> None:
         self._room, self._db, self._mailbox, self._link = room, room.db, mailbox, link
         self._folders: dict[Role, str] = {}
-        self._made: set[str] = set()
+        self._made: dict[str, str] = {}
 
     async def work(self) -> int | None:
         """Do some of the chores that are due, and return when the next is."""
@@ -52,24 +52,23 @@ class Writer:
         try:
             await doing
         except Exception as fault:
-            self._folders, self._made = {}, set()  # One may have been renamed.
+            self._folders, self._made = {}, {}  # One may have been renamed.
             await self._db.write(record, fault)
             if not (isinstance(fault, Error) and fault.code == SAID_NO):
                 raise
         else:
             await self._db.write(record, None)
 
-    async def _create(self, folder: str) -> None:
+    async def _create(self, folder: str) -> str:
         if folder not in self._made:
-            await self._link(Session.create, folder)
-            self._made.add(folder)
+            self._made[folder] = await self._link(Session.create, folder)
+        return self._made[folder]
 
     async def _open(self, role: Role) -> Opened:
         if role not in self._folders:
             self._folders = await self._link(Session.folders)
-        if role not in self._folders:
-            await self._create(role.title())
-        return await self._link(Session.open, self._folders.get(role, role.title()), to_change=True)
+        folder = self._folders.get(role) or await self._create(role.title())
+        return await self._link(Session.open, folder, to_change=True)
 
     async def _uids(self, opened: Opened, places: Sequence[Sighting]) -> list[int]:
         """After a reset of UIDVALIDITY they are other mail's, until the sweep has found ours."""
@@ -93,8 +92,7 @@ class Writer:
         if outcome == "escalated":
             await link(Session.flag, uids, ["\\Flagged"])
         elif outcome == "filed" and (folder := self._mailbox.move_filed_to):
-            await self._create(folder)
-            await link(Session.move, uids, folder)
+            await link(Session.move, uids, await self._create(folder))
             await self._db.write(lambda conn: [sightings.update(conn, p, uid=None) for p in places])
 
     async def _file_sent(self, message: Message) -> None:

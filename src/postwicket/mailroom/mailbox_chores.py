@@ -31,9 +31,8 @@ MOST_ATTEMPTS = 20  # About eleven hours of them.
 class Owed:
     """Chores that are due, by kind."""
 
-    marks: dict[str, list[tuple[Chore, list[Sighting]]]] = field(
-        default_factory=dict
-    )  # By outcome.
+    # By outcome.
+    marks: dict[str, list[tuple[Chore, list[Sighting]]]] = field(default_factory=dict)
     sent: list[tuple[Chore, Message]] = field(default_factory=list)
     drafts: list[tuple[Chore, Draft | None]] = field(default_factory=list)  # None: take it back.
     nothing: list[Chore] = field(default_factory=list)

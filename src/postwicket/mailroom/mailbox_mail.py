@@ -12,6 +12,7 @@ from postwicket.errors import Error
 from postwicket.imap.account import Server
 from postwicket.mail import fields
 from postwicket.mail.address_lists import split_addresses
+from postwicket.mail.addresses import base_address
 from postwicket.mailauth.domains import undecoded_headers
 from postwicket.mailauth.results import Reporter, from_results_header, reporter_for
 from postwicket.mailroom import announce, answered, domains, filing, labels
@@ -21,7 +22,6 @@ from postwicket.mailroom.runner import describe
 from postwicket.store import mailboxes as store
 from postwicket.store import messages
 from postwicket.store.conn import Conn
-from postwicket.store.inboxes import inboxes
 from postwicket.store.mailboxes import Copy, Sighting, copies, sightings
 from postwicket.store.messages import Message
 
@@ -79,8 +79,8 @@ class Source:
         fresh = {self._digest(mail): mail for mail in batch}
         known = await self.room.db.read(sightings.among, "digest", fresh)
         again = [(one, fresh.pop(one.digest).uid) for one in known]
-        if again and self.role == "inbox":
-            await self.room.db.write(self._moved, again)
+        if again:
+            await self.room.db.write(self._seen_again, again)
         plans = await self.room.db.read(self._plan, list(fresh.values()))
         # Side by side, so that they share a commit.
         taking = (self._take(*one) for one in zip(fresh, fresh.values(), plans, strict=True))
@@ -93,9 +93,12 @@ class Source:
         digest.update(mail.raw)
         return digest.digest()[:16]
 
-    def _moved(self, conn: Conn, again: list[tuple[Sighting, int]]) -> None:
+    def _seen_again(self, conn: Conn, again: list[tuple[Sighting, int]]) -> None:
         for sighting, uid in again:
-            sightings.update(conn, sighting, validity=self.validity, uid=uid)
+            if self.role == "inbox":
+                sightings.update(conn, sighting, validity=self.validity, uid=uid)
+            elif copy := copies.get(conn, ref=sighting.message_id or ""):
+                self._count_copies(conn, copy)
 
     def _plan(self, conn: Conn, batch: list[Fetched]) -> list[Arrival | Message]:
         """For each mail, how to receive it; or the message itself, if it is one that we sent."""
@@ -128,13 +131,11 @@ class Source:
         headers = undecoded_headers(mail.raw)
         visible = _addresses(headers, _VISIBLE)
         everyone = visible | _addresses(headers, _DELIVERED)
-        found = [alias.id for alias in store.live_aliases(conn, self.inbox_id, everyone)]
-        if self.role == "junk":
-            return found
-        owner = inboxes.get(conn, id=self.inbox_id)
-        return (
-            found if found and owner and owner.address not in visible else [*found, self.inbox_id]
-        )
+        aliases = store.live_aliases(conn, self.inbox_id, everyone)
+        found = [alias.id for alias in aliases]
+        others = set(map(base_address, visible - {alias.address for alias in aliases}))
+        for_owner = not aliases or base_address(aliases[0].address) in others
+        return [*found, self.inbox_id] if for_owner and self.role != "junk" else found
 
     def _own_send(self, conn: Conn, mail: Fetched) -> Message | None:
         headers = undecoded_headers(mail.raw)
@@ -147,7 +148,7 @@ class Source:
 
     async def _take(self, digest: bytes, mail: Fetched, plan: Arrival | Message) -> None:
         if isinstance(plan, Message):
-            return await self.room.db.write(self._filed_in_sent, plan, mail.uid)
+            return await self.room.db.write(self._filed_in_sent, digest, plan)
         if not plan.inbox_ids:
             return None
         try:
@@ -164,11 +165,18 @@ class Source:
             await self._take(digest, notice(mail, why), replace(plan, backlog=True))
         return None
 
-    def _filed_in_sent(self, conn: Conn, message: Message, uid: int) -> None:
-        if (copy := copies.get(conn, ref=message.id)) is None:  # The provider's: we add none.
+    def _filed_in_sent(self, conn: Conn, digest: bytes, message: Message) -> None:
+        # Or a later sweep would bring it back, once it has been deleted here.
+        sightings.put(conn, Sighting(digest, self.inbox_id, message.id, self.validity, None))
+        if copy := copies.get(conn, ref=message.id):
+            self._count_copies(conn, copy)
+        else:  # The provider's: we add none.
             copies.add(conn, [Copy(message.id, self.inbox_id, "", "", b"", appended=True)])
-        elif copy.digest and copy.uid != uid:  # The provider's came late, so ours is one too many.
-            store.owe(conn, self.inbox_id, message.id, conn.now)
+
+    def _count_copies(self, conn: Conn, copy: Copy) -> None:
+        """If the provider has filed its own by now, even with the same bytes, ours must go."""
+        if copy.digest:
+            store.owe(conn, self.inbox_id, copy.ref, conn.now)
 
     def _then(self, digest: bytes, mail: Fetched, conn: Conn, results: list[Received]) -> None:
         """Runs in the transaction that stores the mail, so a crash keeps both or neither."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from postwicket.backends import EmailBackend
 from postwicket.clock import DAY, SECOND
 from postwicket.errors import Error, invalid, not_found
-from postwicket.imap.account import Account, Grant, account_for
+from postwicket.imap.account import Account, Grant, account_for, refuse_url
 from postwicket.mail.addresses import base_address, parse_addresses
 from postwicket.mailroom import accounts, mailbox_status, shapes, view
 from postwicket.mailroom.access import Actor, reach_inbox, record
@@ -30,7 +31,7 @@ MAX_HISTORY_DAYS = 36_500
 MAX_MAILBOXES = 500
 SMTP_CHECK_SECONDS = 20
 _WRITTEN_BACK = ["message.triaged", "message.sent"] + [
-    f"draft.{what}" for what in ("created", "updated", "scheduled", "sent", "failed", "cancelled")
+    f"draft.{what}" for what in ("created", "updated", "sent", "failed", "cancelled")
 ]
 
 
@@ -50,9 +51,10 @@ async def connect(
     """Check the logins and start syncing. A failed SMTP check is only reported on the inbox.
 
     `options` are those of `configure`. An address that is connected already gets the new
-    credentials, and keeps its inbox, its options and its place in the mailbox.
+    credentials, and keeps its inbox, its servers, its options and its place in the mailbox.
     """
     actor.require("mailboxes:manage", workspace=True)
+    refuse_url(address)
     if len(named := parse_addresses(address)) != 1:
         raise invalid("Give one address, such as you@example.com.")
     address, display_name = named[0].address, display_name or named[0].name
@@ -64,6 +66,7 @@ async def connect(
         smtp_url=smtp_url,
         password=password,
         grant=grant,
+        before=await room.db.peek(_account_at, room, address),
     )
     account, opened, cannot_send = await _try(account)
     sealed = room.vault.seal(account.dumps())
@@ -98,6 +101,14 @@ async def connect(
         return _show(conn, room, inbox)
 
     return await room.db.write(change)
+
+
+def _account_at(conn: Conn, room: Mailroom, address: str) -> Account | None:
+    inbox = inboxes.get(conn, address=address)
+    if inbox and (mailbox := mailboxes.get(conn, inbox_id=inbox.id)):
+        with suppress(Error):  # The secret was lost, and connecting again is the cure.
+            return accounts.unseal(room, mailbox)
+    return None
 
 
 async def _try(account: Account) -> tuple[Account, "Opened", Error | None]:
