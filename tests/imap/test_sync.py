@@ -134,17 +134,28 @@ def test_a_uidvalidity_reset_loses_nothing_and_repeats_nothing(start, own_doveco
     assert (subjects(server, inbox), announced(server, inbox)) == (wanted, 7)
 
 
+def run_out_leases(server):
+    """On PostgreSQL a dead node holds its mailboxes for half a minute."""
+    if url := server.options.get("database_url"):
+        import psycopg
+
+        with psycopg.connect(url) as conn:
+            conn.execute("UPDATE mailboxes SET leased_until = 0")
+
+
 @pytest.mark.parametrize("victim", ["postwicket", "dovecot"])
 def test_killing_either_side_in_mid_sync_leaves_every_mail_once(spawn, own_dovecot, victim):
     server, user = spawn(), own_dovecot.user()
     inbox = user.connect(server)
-    server.kill()
+    server.stop()
     wanted = [f"{n:04}" for n in range(600)]
     user.drop_in(f"Subject: {n}\nFrom: dana@example.org\n\nHello.\n".encode() for n in wanted)
     server.start()
     until(lambda: server.messages(inbox, limit=1))
     side = server if victim == "postwicket" else own_dovecot
     side.kill()
+    if side is server:
+        run_out_leases(server)
     side.start()
     arrival(server, inbox, wanted[-1])
     until(lambda: len(stored(server, inbox)) >= len(wanted))
