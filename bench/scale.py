@@ -165,9 +165,8 @@ def start_up(server):
         taken += timings(lambda _: server.start(), [None])
     help_ms = median_ms(lambda _: command("--help"), range(5))
     memory = resident_mb(server.process.pid)
-    print(
-        f"--help {help_ms:.0f} ms; ready in {statistics.median(taken):.0f} ms; idle at {memory:.0f} MB"
-    )
+    ready = statistics.median(taken)
+    print(f"--help {help_ms:.0f} ms; ready in {ready:.0f} ms; idle at {memory:.0f} MB")
 
 
 def main():

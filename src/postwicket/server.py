@@ -16,13 +16,13 @@ from filelock import FileLock, Timeout
 
 from postwicket import datadir
 from postwicket.api import app as api
-from postwicket.api import stream, unsupported
 from postwicket.api.edge import Edge
 from postwicket.api.protocol import Protocol
 from postwicket.backends import backend_from_url
 from postwicket.clock import Clock, system_clock
 from postwicket.errors import Error
 from postwicket.inbound import imap, smtp
+from postwicket.mail import read
 from postwicket.mailroom import (
     approval,
     attachments,
@@ -73,7 +73,7 @@ class Server:
 def run(main: Coroutine[Any, Any, T]) -> T:
     """`asyncio.run`, on the fastest loop that this system has."""
     # The writer thread takes Python's lock back after each statement. Let it have it soon.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.001)
     if sys.platform == "win32":
         return asyncio.run(main)
     import resource
@@ -181,6 +181,8 @@ async def _http(room: Mailroom, app: Any, listening: socket.socket) -> AsyncIter
 @asynccontextmanager
 async def running(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Server]:
     """A whole server. Leaving the block finishes the work in hand and releases waiters."""
+    model.check_setting(settings)
+    rulebook.file_rules(settings)  # A mistake in either is told now, not at the first mail.
     async with AsyncExitStack() as stack:
         stack.enter_context(_own_folder(settings))
         web = stack.enter_context(listen(settings.http, "--http"))
@@ -193,15 +195,8 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
         await retention.plan(room)
         app = api.build(room)
         app.router.routes += page.ROUTES
-        for service in (
-            model.check_setting,
-            rulebook.check_file,
-            stream.mount,
-            unsupported.mount,
-        ):
-            await stack.enter_async_context(service(room, app))
         app.state.runner = await stack.enter_async_context(Runner(room, WORKERS))
-        await stack.enter_async_context(imap.sync(room, app))
+        await stack.enter_async_context(imap.sync(room))
         await stack.enter_async_context(smtp.Listener(room, mail))
         await stack.enter_async_context(_http(room, app, web))
         with suppress(OSError):  # A full disk must not keep mail from being read.
@@ -214,6 +209,7 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
 async def serve(settings: Settings, ready: Callable[[Server], Coroutine[Any, Any, None]]) -> None:
     """Run until SIGTERM or Ctrl-C, or until `ready` sets `stopping`."""
     loop = asyncio.get_running_loop()
+    read.prepare()
     async with running(settings) as server:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(server.stopping.set))

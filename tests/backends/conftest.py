@@ -1,4 +1,5 @@
 import pytest
+
 from rigs.relay import Relay
 from rigs.resend import FakeResend
 

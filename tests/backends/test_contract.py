@@ -3,7 +3,6 @@ import sys
 from dataclasses import replace
 
 import pytest
-from rigs.resend import KEY
 
 from postwicket.backends import (
     EmailBackend,
@@ -13,6 +12,7 @@ from postwicket.backends import (
     ResendBackend,
     backend_from_url,
 )
+from rigs.resend import KEY
 
 pytestmark = pytest.mark.anyio
 

@@ -3,12 +3,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from rigs.programs import free_port
-from rigs.resend import KEY, LOSE_ANSWER
 
 from postwicket.backends import EmailPayload, ResendBackend
 from postwicket.mail.compose import compose
 from postwicket.mail.records import Address, File, Letter
+from rigs.programs import free_port
+from rigs.resend import KEY, LOSE_ANSWER
 
 pytestmark = pytest.mark.anyio
 

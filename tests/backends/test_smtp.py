@@ -5,12 +5,12 @@ import pytest
 import trustme
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rigs.mailpit import mailpit
-from rigs.programs import free_port, until
-from rigs.relay import HANG_UP, Block, Relay, Slow
 
 from postwicket.backends import EmailPayload, SMTPBackend, backend_from_url
 from postwicket.errors import Error
+from rigs.mailpit import mailpit
+from rigs.programs import free_port, until
+from rigs.relay import HANG_UP, Block, Relay, Slow
 
 pytestmark = pytest.mark.anyio
 

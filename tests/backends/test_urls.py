@@ -2,10 +2,10 @@ import asyncio
 import traceback
 
 import pytest
-from rigs.resend import KEY
 
 from postwicket.backends import EmailPayload, backend_from_url
 from postwicket.errors import Error
+from rigs.resend import KEY
 
 MAIL = EmailPayload(["ann@example.org"], "Hi", "Hello")
 

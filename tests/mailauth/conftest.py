@@ -1,7 +1,7 @@
 import pytest
-from rigs.dns import Dns
 
 from postwicket.mailauth.signing import new_dkim_key
+from rigs.dns import Dns
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rigs.dns import SERVFAIL, SILENCE
-from rigs.programs import until
 
 from postwicket.errors import Error
 from postwicket.mailauth.checks import SenderChecks
 from postwicket.mailauth.records import Authentication
 from postwicket.mailauth.signing import new_dkim_key, sign
+from rigs.dns import SERVFAIL, SILENCE
+from rigs.programs import until
 
 RAW = (
     b"From: Ann <ann@shop.test>\r\nTo: me@ours.test\r\nSubject: Your  code\r\n\r\nIt is 1234. \r\n"

@@ -1,8 +1,8 @@
 import pytest
-from rigs.dns import SERVFAIL, SILENCE
 
 from postwicket.errors import Error
 from postwicket.mailauth.resolver import Resolver
+from rigs.dns import SERVFAIL, SILENCE
 
 pytestmark = pytest.mark.anyio
 

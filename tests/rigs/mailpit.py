@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import httpx
+
 from rigs.programs import free_port, need, until
 
 

@@ -33,6 +33,7 @@ from postwicket.api import (
     threads,
     tools,
     triage,
+    unsupported,
     webhooks,
 )
 from postwicket.api.routing import Spec
@@ -82,7 +83,11 @@ def openapi(dev_mode: bool) -> dict[str, Any]:
 
 def build(room: Mailroom) -> FastAPI:
     app = FastAPI(
-        routes=[spec.route() for spec in specs(room.settings.dev)],
+        routes=[
+            *(spec.route() for spec in specs(room.settings.dev)),
+            stream.socket_route(),
+            *unsupported.refusals(),
+        ],
         exception_handlers=failures.HANDLERS,
         redirect_slashes=False,  # Clients take a redirect for an error.
         docs_url=None,  # These two load scripts from elsewhere.

@@ -2,13 +2,12 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Annotated, Any
 
 import orjson
-from fastapi import FastAPI
 from pydantic import Field, ValidationError
 from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
@@ -164,10 +163,5 @@ async def _serve(open_streams: Counter[str], socket: WebSocket) -> None:
             await socket.close(code, reason)
 
 
-@asynccontextmanager
-async def mount(room: Mailroom, app: FastAPI) -> AsyncIterator[None]:
-    app.router.routes.append(WebSocketRoute("/v1/stream", partial(_serve, Counter())))
-    yield
-
-
-SERVICES = (mount,)
+def socket_route() -> WebSocketRoute:
+    return WebSocketRoute("/v1/stream", partial(_serve, Counter()))

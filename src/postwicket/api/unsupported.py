@@ -1,16 +1,13 @@
 """The routes of Agentboxd's hosted service, which have no meaning on a server of one's own."""
 
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Iterator
 
-from fastapi import FastAPI
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from postwicket.api.failures import error_response
 from postwicket.errors import Error
-from postwicket.mailroom.room import Mailroom
 
 _INBOX = "inboxes/[^/]+/"
 _REASONS = {
@@ -29,13 +26,8 @@ class _Refusal:
         await error_response(self._error)(scope, receive, send)
 
 
-@asynccontextmanager
-async def mount(room: Mailroom, app: FastAPI) -> AsyncIterator[None]:
+def refusals() -> Iterator[Route]:
     for pattern, reason in _REASONS.items():
         route = Route("/v1", _Refusal(reason))
         route.path_regex = re.compile(f"^/v1/({pattern})(/.*)?$")
-        app.router.routes.append(route)
-    yield
-
-
-SERVICES = (mount,)
+        yield route

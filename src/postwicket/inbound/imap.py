@@ -90,7 +90,7 @@ class Syncing:
 
 
 @asynccontextmanager
-async def sync(room: Mailroom, app: object) -> AsyncIterator[None]:
+async def sync(room: Mailroom) -> AsyncIterator[None]:
     syncing = Syncing(room)
     running = asyncio.create_task(syncing.run())
     try:
@@ -99,6 +99,3 @@ async def sync(room: Mailroom, app: object) -> AsyncIterator[None]:
         running.cancel()
         await asyncio.gather(running, return_exceptions=True)
         await syncing.stop()
-
-
-SERVICES = (sync,)

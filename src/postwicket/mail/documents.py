@@ -139,6 +139,8 @@ def _eml(content: bytes, charset: str, document: DocumentText) -> Iterator[str]:
 
 
 def _pdf(content: bytes, charset: str, document: DocumentText) -> Iterator[str]:
+    if b"%PDF-" not in content[:1024]:  # Where readers look. pypdf would search the whole file.
+        raise ValueError("not a PDF")
     from pypdf import PdfReader
 
     pages = PdfReader(io.BytesIO(content)).pages

@@ -184,7 +184,12 @@ def _reach(
 def _files(raw: bytes, described: list[dict[str, Any]]) -> list[File]:
     try:
         return [
-            File(f["filename"] or "attachment", _media_type(f), part_bytes(raw, _part(f)))
+            File(
+                f["filename"] or "attachment",
+                _media_type(f),
+                part_bytes(raw, _part(f)),
+                f["content_id"] if f["inline"] else None,
+            )
             for f in described
         ]
     except ValueError:

@@ -36,7 +36,10 @@ def held(draft: Draft) -> Error:
 def composition_of(conn: Conn, draft: Draft) -> Composition:
     stored = store.files.all(conn, draft_id=draft.id) if draft.attachments else []
     content = {row.id: row.content for row in stored}
-    files = [File(a["filename"], a["content_type"], content[a["id"]]) for a in draft.attachments]
+    files = [
+        File(a["filename"], a["content_type"], content[a["id"]], a["content_id"])
+        for a in draft.attachments
+    ]
     return Composition.from_json(draft.content, files)
 
 
@@ -51,6 +54,7 @@ def _describe(files: Sequence[File]) -> list[dict[str, Any]]:
                 "id": id[:32],
                 "filename": file.filename,
                 "content_type": file.content_type,
+                "content_id": file.content_id,
                 "size_bytes": len(file.content),
                 "sha256": sha256,
             }

@@ -32,6 +32,7 @@ class Intake:
     labels: list[str]
     parts: list[Part]
     report: Report | None
+    secrets: list[str]  # Every one-time code and link in it, for the gate.
     held: bool
     fingerprint: bytes | None
     packed: Packed
@@ -44,6 +45,7 @@ def _listed(addresses: list[Address]) -> list[str]:
 def take_in(raw: bytes, null_sender: bool, rescannable: bool, data: Any) -> Intake:
     reading = read(raw, null_sender=null_sender)
     mail, screen, report = reading.mail, reading.screen, reading.report
+    code = reading.verification
     if data is not None:
         extra = screen_text(orjson.dumps(data).decode())
         screen.injection = max(screen.injection, extra.injection)
@@ -87,6 +89,7 @@ def take_in(raw: bytes, null_sender: bool, rescannable: bool, data: Any) -> Inta
         labels=_labels(reading),
         parts=mail.parts,
         report=report,
+        secrets=[one for one in (code.code, code.link, *code.others) if one] if code else [],
         held=screen.holds,
         fingerprint=fingerprint,
         packed=Packed.of(raw, content),
@@ -97,7 +100,7 @@ def _ai(reading: Reading) -> dict[str, Any]:
     found, screen = reading.verification, reading.screen
     ai: dict[str, Any] = {"verification": None}
     if found:
-        fields = {name: getattr(found, name) for name in found.__slots__}
+        fields = {name: getattr(found, name) for name in found.__slots__ if name != "others"}
         ai["verification"] = fields | {"jev_probability": None, "auth_failed": False}
     if screen.findings or screen.holds or screen.deceives:
         ai["risk"] = {"injection": screen.injection, "phishing": screen.phishing}

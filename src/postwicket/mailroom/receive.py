@@ -55,8 +55,10 @@ async def receive(room: Mailroom, raw: bytes, arrival: Arrival) -> list[Received
     if len(raw) > MAX_MESSAGE_BYTES + _TRACE_BYTES:
         raise Error(413, "message_too_large", "A message can be up to 25 MB.")
     options = (arrival.null_sender, arrival.rescannable, arrival.data)
-    intake = await offload.by_size(len(raw), take_in, raw, *options)
-    return await room.db.write_batched(_store, (intake, arrival))
+    overflow = room.part(offload.Overflow)
+    with overflow.caller():
+        intake = await overflow.run(len(raw), take_in, raw, *options)
+        return await room.db.write_batched(_store, (intake, arrival))
 
 
 def _fingerprint(inbox_id: str, intake: Intake, arrival: Arrival) -> bytes | None:
@@ -94,7 +96,9 @@ def _store(conn: Conn, batch: list[tuple[Intake, Arrival]]) -> list[list[Receive
     filing.file(conn, [(message, intake.packed) for message, intake, _ in new])
     contacts.note(conn, [seen for message, intake, _ in new for seen in _people(message, intake)])
     live = [(m, intake) for m, intake, how in new if m.direction == "inbound" and not how.quiet]
-    sending.secrets.add(conn, [secret for message, _ in live for secret in _secrets(conn, message)])
+    sending.secrets.add(
+        conn, [secret for m, intake in live for secret in _secrets(conn, m, intake)]
+    )
     for message, intake in live:
         if intake.report:
             bounces.apply(conn, message, intake.report)
@@ -176,8 +180,6 @@ def _people(m: Message, intake: Intake) -> list[tuple[str, str | None, contacts.
     return [(m.sender, intake.sender.name, "unknown")] if intake.sender and _is_contact(m) else []
 
 
-def _secrets(conn: Conn, m: Message) -> list[sending.Secret]:
-    found = m.ai["verification"] or {}
+def _secrets(conn: Conn, m: Message, intake: Intake) -> list[sending.Secret]:
     sender = m.sender if m.auth == "pass" else None
-    values = filter(None, (found.get("code"), found.get("link")))
-    return [sending.Secret(conn.stamp(), value, sender) for value in values]
+    return [sending.Secret(conn.stamp(), value, sender) for value in intake.secrets]

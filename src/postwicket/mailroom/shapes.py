@@ -275,6 +275,7 @@ class DraftAttachment(TypedDict):
     id: str
     filename: str
     content_type: str
+    content_id: str | None
     size_bytes: int
     sha256: str
 

@@ -24,6 +24,8 @@ T = TypeVar("T")
 Item = TypeVar("Item")
 log = logging.getLogger(__name__)
 MAX_GROUP = 128
+CHECKPOINT_EVERY = 24
+_CHECKPOINT = sa.text("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 class Database:
@@ -39,6 +41,7 @@ class Database:
         self._queue: queue.SimpleQueue[Write | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._write_groups, name="write", daemon=True)
         self._listener: Listener | None = None
+        self._commits = 0
 
     async def __aenter__(self) -> "Database":
         self._loop = asyncio.get_running_loop()
@@ -133,7 +136,14 @@ class Database:
             stopping = any(write is None for write in group)
             if writes := [write for write in group if write]:
                 self._commit(writes)
+                self._checkpoint_now_and_then()
             del group, writes  # They may hold a large mail.
+
+    def _checkpoint_now_and_then(self) -> None:
+        """Copy SQLite's log to its file in another thread, or a commit would have to do it all."""
+        self._commits += 1
+        if not self.postgres and self._commits % CHECKPOINT_EVERY == 0:
+            self._readers.submit(self._read, lambda conn: conn.rows(_CHECKPOINT), (), {})
 
     def _commit(self, writes: list[Write], ordered: bool = True, retry: bool = True) -> None:
         topics: set[str] = set()

@@ -18,7 +18,7 @@ _PRAGMAS = (
     "secure_delete = ON",
     "temp_store = MEMORY",  # Or each savepoint journals its pages to a file.
     "cache_size = -8000",
-    "wal_autocheckpoint = 4000",
+    "wal_autocheckpoint = 12000",
     "journal_size_limit = 67108864",
 )
 # We issue BEGIN ourselves, and parameters are mail, which never belongs in an error.

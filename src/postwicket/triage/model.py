@@ -3,14 +3,12 @@
 import asyncio
 import importlib.util
 import logging
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from postwicket.errors import Error, invalid
-from postwicket.mailroom.room import Mailroom
 from postwicket.settings import Settings
 
 if TYPE_CHECKING:
@@ -51,12 +49,10 @@ def _require_usable(settings: Settings) -> None:
     logging.getLogger("strands").setLevel(logging.CRITICAL)  # Its errors can quote mail.
 
 
-@asynccontextmanager
-async def check_setting(room: Mailroom, app: object) -> AsyncIterator[None]:
+def check_setting(settings: Settings) -> None:
     """A model that can never work is told at the start, not at the first mail."""
-    if room.settings.model:
-        _require_usable(room.settings)
-    yield
+    if settings.model:
+        _require_usable(settings)
 
 
 async def check(settings: Settings) -> None:
@@ -68,9 +64,6 @@ async def check(settings: Settings) -> None:
         is None
     ):
         raise nonsense()
-
-
-SERVICES = (check_setting,)
 
 
 def _build(settings: Settings, schema: dict[str, Any] | None) -> "Model":
