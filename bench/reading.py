@@ -11,8 +11,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
-from mailload import generate, word
-
+from bench.mailload import generate, word
 from postwicket.mail import read as reading
 from postwicket.mail.compose import compose
 from postwicket.mail.records import Address, Letter

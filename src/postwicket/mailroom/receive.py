@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from postwicket.errors import Error
 from postwicket.mailauth.records import UNVERIFIED, Authentication
-from postwicket.mailroom import announce, attachments, bounces, filing, labels, lists, offload
-from postwicket.mailroom.intake import Intake, take_in
+from postwicket.mailroom import announce, attachments, bounces, filing, labels, lists
+from postwicket.mailroom.intake import Intake
+from postwicket.mailroom.overflow import Overflow
 from postwicket.mailroom.room import Mailroom
 from postwicket.settings import MAX_MESSAGE_BYTES
 from postwicket.store import contacts, messages, sending
@@ -55,9 +56,9 @@ async def receive(room: Mailroom, raw: bytes, arrival: Arrival) -> list[Received
     if len(raw) > MAX_MESSAGE_BYTES + _TRACE_BYTES:
         raise Error(413, "message_too_large", "A message can be up to 25 MB.")
     options = (arrival.null_sender, arrival.rescannable, arrival.data)
-    overflow = room.part(offload.Overflow)
-    with overflow.caller():
-        intake = await overflow.run(len(raw), take_in, raw, *options)
+    overflow = room.part(Overflow)
+    with overflow.arrival():
+        intake = await overflow.take_in(raw, *options)
         return await room.db.write_batched(_store, (intake, arrival))
 
 
