@@ -4,6 +4,7 @@ import asyncio
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -128,15 +129,18 @@ class Database:
             raise
 
     def _write_groups(self) -> None:
-        stopping = False
+        stopping, batched = False, 0
         while not stopping:
             group = [self._queue.get()]
+            if batched >= 2 and self._queue.qsize() < 5:
+                time.sleep(0.002)  # Under load, a fuller group costs less for each of its writes.
             while len(group) < MAX_GROUP and not self._queue.empty():
                 group.append(self._queue.get())
             stopping = any(write is None for write in group)
             if writes := [write for write in group if write]:
                 self._commit(writes)
                 self._checkpoint_now_and_then()
+            batched = len(writes) - len({write.batch for write in writes})
             del group, writes  # They may hold a large mail.
 
     def _checkpoint_now_and_then(self) -> None:

@@ -17,7 +17,7 @@ _PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",
     "temp_store = MEMORY",  # Or each savepoint journals its pages to a file.
-    "cache_size = -8000",
+    "cache_size = -16000",
     "wal_autocheckpoint = 12000",
     "journal_size_limit = 67108864",
 )
