@@ -1,6 +1,6 @@
 """CPU time of reading one mail, by step, and its growth with size.
 
-python bench/reading.py [-n 2000]
+python -m bench.reading [-n 2000]
 """
 
 import argparse

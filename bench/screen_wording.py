@@ -1,6 +1,6 @@
 """Fit the screen's model of wording, and print its cross-validated score.
 
-python bench/screen_wording.py FOLDER
+python -m bench.screen_wording FOLDER
 
 FOLDER has the SpamAssassin public corpus; files with "ham" in their path are read. The orders and
 near misses are in bench/screen_wording.txt.

@@ -1,6 +1,6 @@
 """CPU time to sign a message and to check its sender, against a DNS server on loopback.
 
-python bench/sender_checks.py
+python -m bench.sender_checks
 """
 
 import asyncio
