@@ -47,7 +47,8 @@ class Overflow:
         if self._arriving >= CROWD and len(raw) <= offload.THREAD_BYTES:
             self._task = self._task or asyncio.create_task(self._keep_process())
             if self._pipe and not self._pipe.is_closing():
-                self._answers.append(answer := asyncio.get_running_loop().create_future())
+                answer: asyncio.Future[Intake | None] = asyncio.get_running_loop().create_future()
+                self._answers.append(answer)
                 self._pipe.write(_frame((raw, *options)))
                 if intake := await answer:
                     return intake
